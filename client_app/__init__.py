@@ -1,0 +1,1 @@
+"""The ClientApp: from a message to a local step, and back."""

@@ -1,0 +1,45 @@
+"""The built-in methods, trainers and backbones. A user's own load the same way."""
+
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from fedunlearn.errors import InputError
+from fedunlearn.options import choose
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """Short names for `module:attribute` references. Nothing is imported until it is used."""
+
+    kind: str
+    built_in: Mapping[str, str]
+
+    def check(self, name: str) -> str:
+        """Return a built-in name in its own spelling, or a reference as it is."""
+        return name if ":" in name else choose(self.kind, name.lower(), self.built_in)
+
+    def load(self, name: str) -> Any:
+        try:
+            return pkgutil.resolve_name(self.built_in.get(self.check(name), name))
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(
+                f"cannot load the {self.kind} '{name}': {error}. "
+                "Write it as module:attribute, with the module installed or on PYTHONPATH."
+            ) from None
+
+
+METHODS = Catalog(
+    "method",
+    {
+        "none": "strategies.methods.controls:NONE",
+        "retrain": "strategies.methods.retrain:RETRAIN",
+        "retrain-early": "strategies.methods.retrain:RETRAIN_EARLY",
+        "recovery": "strategies.methods.controls:RECOVERY",
+        "regen": "strategies.methods.regen:REGEN",
+        "regen-dp": "strategies.methods.regen_dp:REGEN_DP",
+    },
+)
+TRAINERS = Catalog("trainer", {"fedavg": "strategies.fedavg:FedAvg"})
+BACKBONES = Catalog("backbone", {"gcn": "fedunlearn.models.gcn:GCN"})

@@ -1,0 +1,44 @@
+"""Parse the call, run one command, and turn a failure into a message and an exit status."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from fedunlearn.cli import experiment
+from fedunlearn.errors import FedunlearnError
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fedunlearn", description="Federated graph learning that can forget."
+    )
+    parser.add_argument("--version", action="version", version=version("fedunlearn"))
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    experiment.register(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    call = build_parser().parse_args(arguments)
+    try:
+        call.command(call)
+    except FedunlearnError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_status
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 1
+    return 0
+
+
+def run() -> None:
+    # As Ctrl-C does, these unwind the stack, which ends the processes that we started.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    sys.exit(main())

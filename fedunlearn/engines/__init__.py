@@ -1,0 +1,1 @@
+"""The ways to run the two apps on one machine."""

@@ -1,0 +1,52 @@
+"""The `inline` engine: the ServerApp and the ClientApp in this process, with no start-up cost."""
+
+import itertools
+import pkgutil
+from collections.abc import Iterable
+from typing import NoReturn
+
+from flwr.app import Context, Message, RecordDict
+from flwr.clientapp import ClientApp
+from flwr.serverapp import Grid
+from flwr.supercore.task_identity import TaskIdentity
+
+from fedunlearn.tasks import CLIENT_APP, SERVER_APP, RunConfig, Task
+
+_SERVER_NODE = 1
+_run_ids = itertools.count(1)
+
+
+class InlineGrid(Grid):
+    """Calls the ClientApp directly. A call cannot be interrupted, so no time limit applies."""
+
+    def __init__(self, app: ClientApp, config: RunConfig, nodes: int = 1) -> None:
+        run_id = next(_run_ids)
+        # Flower stamps new messages from this, and sets it only in its own processes.
+        TaskIdentity.run_id, TaskIdentity.task_id, TaskIdentity.node_id = run_id, 1, _SERVER_NODE
+        self.server_context = Context(run_id, _SERVER_NODE, {}, RecordDict(), config)
+        self._app = app
+        self._contexts = {
+            node: Context(
+                run_id, node, {"partition-id": place, "num-partitions": nodes}, RecordDict(), config
+            )
+            for place, node in enumerate(range(100, 100 + nodes))
+        }
+
+    def get_node_ids(self) -> list[int]:
+        return list(self._contexts)
+
+    def send_and_receive(
+        self, messages: Iterable[Message], *, timeout: float | None = None
+    ) -> list[Message]:
+        return [self._app(m, self._contexts[m.metadata.dst_node_id]) for m in messages]
+
+    def _unused(self, *args: object, **kwargs: object) -> NoReturn:
+        raise NotImplementedError("the inline grid only sends and receives")
+
+    set_run = create_message = push_messages = pull_messages = _unused
+    run = property(_unused)
+
+
+def run_inline(task: Task) -> None:
+    grid = InlineGrid(pkgutil.resolve_name(CLIENT_APP), task.run_config())
+    pkgutil.resolve_name(SERVER_APP)(grid, grid.server_context)

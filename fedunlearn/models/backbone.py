@@ -1,0 +1,41 @@
+"""What a graph network must provide, and the two layers that networks here are made of."""
+
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fedunlearn.models.inputs import Inputs
+from fedunlearn.models.matrices import Matrix
+from fedunlearn.weights import Weights, glorot
+
+
+@runtime_checkable
+class Backbone(Protocol):
+    """A node classifier. It has no state: the weights travel, and are passed in."""
+
+    def initial(
+        self, features: int, hidden: int, classes: int, rng: np.random.Generator
+    ) -> Weights:
+        """Draw the weights that training starts from."""
+
+    def logits(
+        self, weights: Weights, inputs: Inputs, rng: np.random.Generator | None = None
+    ) -> Tensor:
+        """Score every node, [n, classes]. With `rng` the model is training, and drops units."""
+
+
+def new_layer(name: str, in_channels: int, out_channels: int, rng: np.random.Generator) -> Weights:
+    weight = glorot(in_channels, out_channels, rng)
+    return {f"{name}.weight": weight, f"{name}.bias": torch.zeros(out_channels)}
+
+
+def linear(weights: Weights, name: str, x: Matrix) -> Tensor:
+    """XW + b."""
+    return x @ weights[f"{name}.weight"] + weights[f"{name}.bias"]
+
+
+def convolve(weights: Weights, name: str, x: Matrix, inputs: Inputs) -> Tensor:
+    """ÂXW + b, as torch-geometric's `GCNConv`."""
+    return inputs.propagation @ (x @ weights[f"{name}.weight"]) + weights[f"{name}.bias"]

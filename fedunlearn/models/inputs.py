@@ -1,0 +1,52 @@
+"""A graph as a model reads it: normalised once, on its device, and kept between rounds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from fedunlearn.graphs.graph import Graph, Indices, Part
+from fedunlearn.models.matrices import Matrix, as_matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The tensors of one graph.
+
+    Attributes:
+        features: X, [n, d].
+        propagation: Â = D^-1/2 (A + I) D^-1/2, [n, n].
+        nodes: the indices of the nodes of each part.
+    """
+
+    graph: Graph
+    features: Matrix
+    propagation: Matrix
+    labels: Tensor
+    nodes: dict[Part, Tensor]
+
+    @classmethod
+    def of(cls, graph: Graph, device: torch.device) -> "Inputs":
+        return cls(
+            graph,
+            as_matrix(graph.features, device),
+            as_matrix(normalised_adjacency(graph), device),
+            torch.tensor(graph.labels, device=device),
+            {part: torch.tensor(graph.nodes(part), device=device) for part in Part},
+        )
+
+    @property
+    def device(self) -> torch.device:
+        return self.labels.device
+
+    def subgraph(self, nodes: Indices) -> "Inputs":
+        return Inputs.of(self.graph.subgraph(nodes), self.device)
+
+
+def normalised_adjacency(graph: Graph) -> sparse.csr_array:
+    looped = graph.adjacency + sparse.eye_array(graph.size, dtype=np.float32, format="csr")
+    degree = np.diff(looped.indptr)
+    looped.data /= np.sqrt(np.repeat(degree, degree).astype(np.float64) * degree[looped.indices])
+    return looped

@@ -1,0 +1,43 @@
+"""The client steps of ReGEnUnlearn."""
+
+from fedunlearn.graphs.graph import Part
+from fedunlearn.privacy import Privacy, release
+from fedunlearn.regen.ascent import ascend
+from fedunlearn.regen.options import RegenOptions
+from fedunlearn.regen.policy import episode
+from fedunlearn.regen.prompt import tune_prompts
+from fedunlearn.regen.reinforce import Environment, improve_policy
+from fedunlearn.steps import Client, Parcel, Step
+from fedunlearn.weights import add
+
+
+@Step
+def train_sampler(client: Client, order: Parcel) -> Parcel:
+    options = RegenOptions.parse(order.values["options"])
+    environment = Environment(client.backbone, order.arrays["model"], client.inputs, options)
+    policy, reward = improve_policy(order.arrays["policy"], environment, client.dice("episodes"))
+    return Parcel({"policy": policy}, {"reward": reward})
+
+
+@Step
+def unlearn(client: Client, order: Parcel) -> Parcel:
+    """Algorithm 1 at one leaver: sample, tune prompts, ascend. Only the update goes back."""
+    options = RegenOptions.parse(order.values["options"])
+    model = order.arrays["model"]
+    *_, last = episode(order.arrays["policy"], client.inputs, options, client.dice("sample"))
+    sample = last.inputs
+    if len(sample.nodes[Part.TRAIN]):
+        sample = tune_prompts(client.backbone, model, sample, options, client.dice("prompts"))
+    unlearned = ascend(
+        client.backbone,
+        model,
+        sample,
+        guide=order.arrays["guide"],
+        guidance=options.guidance,
+        steps=options.ascent_steps,
+        rate=options.ascent_rate,
+    )
+    update = add(unlearned, model, -1)
+    if order.values["privacy"]:
+        update = release(update, Privacy(**order.values["privacy"]), client.dice("noise"))
+    return Parcel({"update": update})

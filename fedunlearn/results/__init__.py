@@ -1,0 +1,1 @@
+"""What an experiment leaves behind: `results.json`, a table and a plot."""

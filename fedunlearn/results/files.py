@@ -1,0 +1,50 @@
+"""The folder of results."""
+
+import json
+import platform
+import tempfile
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fedunlearn.errors import InputError
+from fedunlearn.results.plot import plot_tradeoff
+from fedunlearn.settings import ExperimentSettings
+
+RESULTS_FILE, PLOT_FILE = "results.json", "tradeoff.png"
+
+
+def library_versions() -> dict[str, str]:
+    """What must be the same for a seed to give the same model."""
+    libraries = {name: version(name) for name in ("torch", "numpy", "scipy", "flwr")}
+    return libraries | {"python": platform.python_version(), "machine": platform.machine()}
+
+
+class Results:
+    """Rows and failures so far. A folder that cannot be written is refused at once."""
+
+    def __init__(self, settings: ExperimentSettings, options: Mapping[str, Any]) -> None:
+        self.rows: list[dict[str, Any]] = []
+        self.failures: list[dict[str, Any]] = []
+        self.folder = Path(settings.out).absolute()
+        self._head = {"config": settings.as_json(), "options": options}
+        try:
+            nearest = next(path for path in (self.folder, *self.folder.parents) if path.exists())
+            tempfile.TemporaryFile(dir=nearest).close()
+        except OSError as error:
+            raise InputError(
+                f"cannot write results to {self.folder}: {error.strerror}. Choose another 'out'."
+            ) from None
+
+    def save(self) -> None:
+        content = self._head | {
+            "versions": library_versions(),
+            "rows": self.rows,
+            "failures": self.failures,
+        }
+        self.folder.mkdir(parents=True, exist_ok=True)
+        partial = self.folder / f"{RESULTS_FILE}.partial"
+        partial.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n")
+        partial.replace(self.folder / RESULTS_FILE)
+        plot_tradeoff(self.rows, self.folder / PLOT_FILE)

@@ -1,0 +1,39 @@
+"""Accuracy against backdoor success."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from pathlib import Path
+from statistics import fmean
+
+from fedunlearn.results.table import Row, by_method
+
+
+def plot_tradeoff(rows: Sequence[Row], path: Path) -> None:
+    """Draw a small mark for each seed, and a large one for each method's mean."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 4), dpi=150, layout="constrained")
+    axes = figure.subplots()
+    methods = by_method(row for row in rows if row["asr"] is not None)
+    for index, ((method, own), marker) in enumerate(zip(methods.items(), cycle("Xs^Po*Dv"))):
+        asr, accuracy = [row["asr"] for row in own], [row["accuracy"] for row in own]
+        axes.scatter(asr, accuracy, s=16, alpha=0.45, marker=marker, color=f"C{index}")
+        axes.scatter(
+            fmean(asr),
+            fmean(accuracy),
+            s=130,
+            marker=marker,
+            color=f"C{index}",
+            edgecolors="white",
+            label=method,
+            zorder=3,
+        )
+    axes.set_xlim(-0.03, 1.03)
+    axes.set_xlabel("backdoor success rate (lower is better)")
+    axes.set_ylabel("accuracy at the remaining clients")
+    axes.grid(alpha=0.3)
+    if methods:
+        title = f"{rows[0]['dataset']}: large marks are means, small ones seeds"
+        axes.set_title(title, parse_math=False)
+        figure.legend(loc="outside right upper", frameon=False)
+    figure.savefig(path)

@@ -1,0 +1,74 @@
+"""Rows of results as a table with one line a method."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+from tabulate import tabulate
+
+Row = Mapping[str, Any]
+
+_BASELINES = ("retrain", "retrain-early")
+
+
+def by_method(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    grouped: dict[str, list[Row]] = {}
+    for row in rows:
+        grouped.setdefault(row["method"], []).append(row)
+    return grouped
+
+
+def format_table(rows: Sequence[Row]) -> str:
+    """A Markdown table of means and standard deviations over the seeds, with its legend."""
+    if not rows:
+        return "No method gave a result."
+    methods = by_method(rows)
+    lines = []
+    for method, own in methods.items():
+        line = {
+            "method": method,
+            "guarantee": own[0]["guarantee"] or "-",
+            "accuracy": _spread(own, "accuracy", 3),
+            "asr": _spread(own, "asr", 3),
+            "rounds": f"{fmean(row['rounds'] for row in own):.0f}",
+            "seconds": _spread(own, "seconds", 2),
+            "prepare": f"{fmean(row['prepare_seconds'] for row in own):.1f}",
+            "MB": f"{fmean(row['bytes'] for row in own) / 1e6:.0f}",
+        }
+        line |= {f"vs {b}": _speed_up(own, methods[b]) for b in _BASELINES if b in methods}
+        lines.append(line)
+    table = tabulate(lines, headers="keys", tablefmt="github", disable_numparse=True)
+    return f"{table}\n\n{_legend(rows, methods)}"
+
+
+def _spread(rows: Sequence[Row], key: str, digits: int) -> str:
+    values = [row[key] for row in rows if row[key] is not None]
+    if not values:
+        return "-"
+    mean = f"{fmean(values):.{digits}f}"
+    return f"{mean} ± {stdev(values):.{digits}f}" if len(values) > 1 else mean
+
+
+def _speed_up(rows: Sequence[Row], baseline: Sequence[Row]) -> str:
+    if rows[0]["method"] == "none":
+        return "-"
+    ratio = fmean(row["seconds"] for row in baseline) / fmean(row["seconds"] for row in rows)
+    return f"{ratio:.1f}x"
+
+
+def _legend(rows: Sequence[Row], methods: Mapping[str, Sequence[Row]]) -> str:
+    seeds = len({row["seed"] for row in rows})
+    spread = f"mean ± standard deviation of {seeds} seeds" if seeds > 1 else "one seed"
+    lines = [
+        f"{rows[0]['dataset']}, {spread}. 'none' is the model before the request.",
+        "asr: the backdoor's success rate. prepare: seconds spent during training. "
+        "vs: times faster.",
+    ]
+    lines += [
+        f"{method} failed on {seeds - len(own)} of the seeds, which its line leaves out."
+        for method, own in methods.items()
+        if len(own) < seeds
+    ]
+    if "none" in methods and fmean(row["asr"] or 0 for row in methods["none"]) < 0.5:
+        lines.append("The backdoor hardly worked before the request, so asr says little here.")
+    return "\n".join(lines)

@@ -1,0 +1,59 @@
+"""An experiment's cast: who the clients are, who leaves, and which graph each one holds."""
+
+from dataclasses import dataclass
+
+from fedunlearn.errors import InputError
+from fedunlearn.graphs.backdoor import Backdoor
+from fedunlearn.graphs.graph import Graph
+from fedunlearn.graphs.partition import PARTITIONS
+from fedunlearn.graphs.protocols import PROTOCOLS
+from fedunlearn.randomness import Dice
+from fedunlearn.settings import ExperimentSettings
+
+MIN_NODES_PER_CLIENT = 5
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Each client's graph, poisoned if it is a leaver, and the backdoor that poisoned it."""
+
+    graphs: dict[str, Graph]
+    backdoor: Backdoor
+
+
+def client_names(settings: ExperimentSettings) -> list[str]:
+    digits = len(str(settings.clients - 1))
+    return [f"client-{index:0{digits}}" for index in range(settings.clients)]
+
+
+def leaver_names(settings: ExperimentSettings, seed: int) -> list[str]:
+    names = client_names(settings)
+    return sorted(
+        names[i] for i in Dice(seed)("leavers").permutation(len(names))[: settings.leavers]
+    )
+
+
+def deal(graph: Graph, settings: ExperimentSettings, seed: int) -> dict[str, Graph]:
+    """Cut `graph` into the clients' graphs, split and overlapping as the protocol says."""
+    too_small = InputError(
+        f"{settings.dataset} has {graph.size} nodes, too few for {settings.clients} clients. "
+        "Lower the setting 'clients'."
+    )
+    if graph.size < MIN_NODES_PER_CLIENT * settings.clients:
+        raise too_small
+    dice = Dice(seed)
+    owners = PARTITIONS[settings.partition](graph, settings.clients, dice("partition"))
+    if len(set(owners.tolist())) < settings.clients:
+        raise too_small
+    protocol = PROTOCOLS[settings.protocol]
+    graphs = protocol.deal(graph, owners, settings.clients, settings.overlap, dice)
+    return dict(zip(client_names(settings), graphs, strict=True))
+
+
+def build_scenario(graph: Graph, settings: ExperimentSettings, seed: int) -> Scenario:
+    graphs = deal(graph, settings, seed)
+    leavers = leaver_names(settings, seed)
+    backdoor = Backdoor.draw(graphs[leavers[0]], Dice(seed)("backdoor"))
+    for name in leavers:
+        graphs[name] = backdoor.plant(graphs[name], Dice(seed, name)("victims"))
+    return Scenario(graphs, backdoor)

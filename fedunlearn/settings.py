@@ -1,0 +1,139 @@
+"""The flat set of keys that `--set`, `flwr run --run-config` and the files written all use."""
+
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import Field, field_serializer, field_validator, model_validator
+
+from fedunlearn.catalog import BACKBONES, METHODS, TRAINERS
+from fedunlearn.errors import InputError
+from fedunlearn.graphs.datasets import check_dataset
+from fedunlearn.graphs.partition import PARTITIONS
+from fedunlearn.graphs.protocols import PROTOCOLS
+from fedunlearn.options import Options, choose
+
+# Flower's run config has no null, so for these keys AUTO stands for the protocol's default.
+BY_PROTOCOL = frozenset(PROTOCOLS["clean"].defaults)
+AUTO = "auto"
+
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+AnyOptions = TypeVar("AnyOptions", bound=Options)
+
+
+class Settings(Options):
+    """How a model is trained and unlearned, whatever the data. See `docs/experiments.md`."""
+
+    trainer: str = "fedavg"
+    backbone: str = "gcn"
+    hidden: int = Field(64, ge=1, le=4096)
+    rounds: int = Field(0, ge=0, le=100_000)
+    local_steps: int = Field(1, ge=1, le=1000)
+    learning_rate: float = Field(0.01, gt=0)
+    patience: int = Field(10, ge=1)
+    options: dict[str, dict[str, Any]] = {}
+    dp_epsilon: float = Field(1.0, ge=0.05, le=50)
+    dp_delta: float = Field(1e-5, ge=1e-12, le=0.1)
+    device: str = AUTO
+    timeout: float = Field(600.0, gt=0)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], kind: str = "setting") -> Self:
+        given = {k: v for k, v in values.items() if not (v == AUTO and k in BY_PROTOCOL)}
+        return super().parse(given, kind)
+
+    def options_of(self, method: str, kind: type[AnyOptions]) -> AnyOptions:
+        return kind.parse(self.options.get(method, {}), f"{method} option")
+
+    @field_validator("trainer")
+    @classmethod
+    def _known_trainer(cls, name: str) -> str:
+        return TRAINERS.check(name)
+
+    @field_validator("backbone")
+    @classmethod
+    def _known_backbone(cls, name: str) -> str:
+        return BACKBONES.check(name)
+
+    @field_validator("device")
+    @classmethod
+    def _known_device(cls, name: str) -> str:
+        return choose("device", name.lower(), (AUTO, "cpu", "cuda"))
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _read_options(cls, value: object) -> object:
+        try:
+            return json.loads(value) if isinstance(value, str) else value
+        except json.JSONDecodeError as error:
+            example = """'{"regen": {"tokens": 20}}'"""
+            raise InputError(f"setting 'options' is not JSON like {example}: {error}") from None
+
+    @field_validator("options")
+    @classmethod
+    def _known_owners(cls, options: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        return {METHODS.check(method): values for method, values in options.items()}
+
+    @field_serializer("options")
+    def _write_options(self, options: dict[str, dict[str, Any]]) -> str:
+        return json.dumps(options, sort_keys=True)
+
+
+class ExperimentSettings(Settings):
+    """A graph dealt out to simulated clients, some of which leave."""
+
+    dataset: str = "demo"
+    methods: tuple[str, ...] = tuple(METHODS.built_in)
+    seeds: tuple[Seed, ...] = (0, 1)
+    clients: int = Field(10, ge=2, le=1000)
+    leavers: int = Field(4, ge=1)
+    overlap: float = Field(0.2, ge=0, le=1)
+    protocol: str
+    partition: str
+    out: str = Field("results", min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _follow_protocol(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        name = choose("protocol", str(values.get("protocol", "clean")).lower(), PROTOCOLS)
+        return {**PROTOCOLS[name].defaults, **values, "protocol": name}
+
+    @field_validator("methods", "seeds", mode="before")
+    @classmethod
+    def _read_list(cls, value: object) -> object:
+        if not isinstance(value, str | int):
+            return value
+        return [item.strip() for item in str(value).strip(", ").split(",")]
+
+    @field_serializer("methods", "seeds")
+    def _write_list(self, items: tuple[object, ...]) -> str:
+        return ",".join(map(str, items))
+
+    @field_validator("methods")
+    @classmethod
+    def _known_methods(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(METHODS.check, names)))
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct_seeds(cls, seeds: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(seeds))
+
+    @field_validator("dataset")
+    @classmethod
+    def _known_dataset(cls, name: str) -> str:
+        return check_dataset(name)
+
+    @field_validator("partition")
+    @classmethod
+    def _known_partition(cls, name: str) -> str:
+        return choose("partition", name.lower(), PARTITIONS)
+
+    @model_validator(mode="after")
+    def _someone_remains(self) -> Self:
+        if self.leavers >= self.clients:
+            raise InputError(
+                f"setting 'leavers' is {self.leavers}, but one of the {self.clients} clients "
+                f"must remain: it must be at most {self.clients - 1}"
+            )
+        return self

@@ -1,0 +1,44 @@
+"""The client steps that every job uses."""
+
+import pkgutil
+
+from fedunlearn import learning
+from fedunlearn.graphs.graph import Part
+from fedunlearn.steps import Client, Parcel, Step
+from fedunlearn.weights import on_device
+
+
+@Step
+def train(client: Client, order: Parcel) -> Parcel:
+    """Train the model. If asked, validate it first, which spares a round of its own."""
+    model, inputs = order.arrays["model"], client.inputs
+    values: dict[str, object] = {"examples": len(inputs.nodes[Part.TRAIN])}
+    if order.values["validate"]:
+        values["validation"] = learning.score(client.backbone, model, inputs, Part.VAL)
+    trained = learning.train(
+        client.backbone,
+        model,
+        inputs,
+        steps=order.values["steps"],
+        rate=order.values["rate"],
+        rng=client.dice(order.values["purpose"]),
+    )
+    return Parcel({"model": trained}, values)
+
+
+@Step
+def describe(client: Client, order: Parcel) -> Parcel:
+    """Load the graph and give its sizes.
+
+    It also imports the `steps` to come and trains a throwaway model, so that no method's time
+    includes what only the first one to run would pay.
+    """
+    for name in order.values["steps"]:
+        pkgutil.resolve_name(name)
+    graph, rng = client.inputs.graph, client.dice("warm-up")
+    shape = {"features": graph.features.shape[1], "classes": graph.classes}
+    model = client.backbone.initial(hidden=1, rng=rng, **shape)
+    model = on_device(model, client.inputs.device)
+    learning.train(client.backbone, model, client.inputs, steps=1, rate=0.0, rng=rng)
+    sizes = {part.name.lower(): len(graph.nodes(part)) for part in Part}
+    return Parcel(values={"shape": shape, "nodes": sizes})

@@ -1,0 +1,69 @@
+"""Arithmetic on a model's weights, taken together as one vector."""
+
+import hashlib
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Weights = dict[str, Tensor]
+
+
+def glorot(rows: int, columns: int, rng: np.random.Generator) -> Tensor:
+    """Draw a matrix as torch-geometric's layers do."""
+    bound = math.sqrt(6 / (rows + columns))
+    return torch.tensor(rng.uniform(-bound, bound, (rows, columns)), dtype=torch.float32)
+
+
+def trainable(weights: Weights) -> Weights:
+    """Copy the weights for an optimiser to change."""
+    return {name: value.detach().clone().requires_grad_() for name, value in weights.items()}
+
+
+def frozen(weights: Weights) -> Weights:
+    return {name: value.detach() for name, value in weights.items()}
+
+
+def on_device(weights: Weights, device: torch.device) -> Weights:
+    return {name: value.to(device) for name, value in weights.items()}
+
+
+def add(weights: Weights, other: Weights, factor: float = 1.0) -> Weights:
+    """Return `weights + factor * other`."""
+    return {name: torch.add(value, other[name], alpha=factor) for name, value in weights.items()}
+
+
+def scale(weights: Weights, factor: float) -> Weights:
+    return {name: value * factor for name, value in weights.items()}
+
+
+def average(models: Sequence[Weights], sizes: Iterable[float] | None = None) -> Weights:
+    """Average in the order given, each model counting in proportion to its size."""
+    counts = [1.0] * len(models) if sizes is None else list(sizes)
+    total = sum(counts)
+    mean = {name: torch.zeros_like(value) for name, value in models[0].items()}
+    for model, count in zip(models, counts, strict=True):
+        for name, value in mean.items():
+            value.add_(model[name], alpha=count / total)
+    return mean
+
+
+def norm(weights: Weights) -> float:
+    """The L2 norm over all layers."""
+    return math.sqrt(sum(float(value.double().square().sum()) for value in weights.values()))
+
+
+def is_finite(weights: Weights) -> bool:
+    # A sum is finite only if every term is, and is far quicker than a test of each.
+    return all(math.isfinite(value.sum()) for value in weights.values())
+
+
+def sha256(weights: Weights, schema: Mapping[str, object]) -> str:
+    """Hash the weights and what they mean: no time, path or method enters."""
+    digest = hashlib.sha256(repr(sorted(schema.items())).encode())
+    for name, value in sorted(weights.items()):
+        digest.update(repr((name, tuple(value.shape))).encode())
+        digest.update(value.detach().cpu().numpy().astype("<f4").tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,95 @@
+"""Orders and replies as Flower records. Both apps use this file, so they cannot drift apart.
+
+One message goes to one node, and serves all of that node's clients: the order travels once, and
+the reply has a parcel for each client.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import torch
+from flwr.app import Array, ArrayRecord, ConfigRecord, Error, RecordDict
+
+from fedunlearn.errors import DivergedError, FedunlearnError, InputError
+from fedunlearn.steps import Parcel
+from fedunlearn.weights import Weights
+
+ROLL_CALL = "query.roll_call"
+STEP = "train.step"
+
+# Flower's own codes are below 100.
+_ERROR_CODES = {101: FedunlearnError, 102: InputError, 103: DivergedError}
+
+
+@dataclass(frozen=True)
+class Header:
+    """Who is to do which step. The seed and round decide their random numbers."""
+
+    step: str
+    clients: list[str]
+    seed: int
+    round: int
+
+
+def pack_order(header: Header, order: RecordDict) -> RecordDict:
+    return RecordDict({**order, "header": _pack_values(asdict(header))})
+
+
+def unpack_header(content: RecordDict) -> Header:
+    return Header(**_unpack_values(content, "header"))
+
+
+def pack(parcels: Mapping[str, Parcel]) -> RecordDict:
+    """Put each parcel's records under its owner's name."""
+    content = RecordDict()
+    for owner, parcel in parcels.items():
+        content[f"{owner}/"] = _pack_values({"arrays": [*parcel.arrays], "values": parcel.values})
+        for name, weights in parcel.arrays.items():
+            content[f"{owner}/{name}"] = pack_weights(weights)
+    return content
+
+
+def unpack(content: RecordDict, owner: str) -> Parcel | None:
+    if f"{owner}/" not in content:
+        return None
+    listed = _unpack_values(content, f"{owner}/")
+    records = content.array_records
+    arrays = {name: unpack_weights(records[f"{owner}/{name}"]) for name in listed["arrays"]}
+    return Parcel(arrays, listed["values"])
+
+
+def size(parcel: Parcel) -> int:
+    """The bytes of a parcel's content, the same on every engine."""
+    tensors = sum(value.nbytes for group in parcel.arrays.values() for value in group.values())
+    return tensors + len(json.dumps(parcel.values))
+
+
+def pack_weights(weights: Weights) -> ArrayRecord:
+    return ArrayRecord({name: Array(value) for name, value in weights.items()})
+
+
+def unpack_weights(record: ArrayRecord) -> Weights:
+    # A copy has torch's alignment in memory, on which the rounding of a product can depend.
+    return {name: torch.tensor(array.numpy()) for name, array in record.items()}
+
+
+def pack_error(error: FedunlearnError) -> Error:
+    code = max(code for code, kind in _ERROR_CODES.items() if isinstance(error, kind))
+    return Error(code, str(error))
+
+
+def unpack_error(error: Error, clients: list[str]) -> FedunlearnError:
+    if error.code in _ERROR_CODES:
+        return _ERROR_CODES[error.code](error.reason)
+    return FedunlearnError(f"{', '.join(clients)} failed: {error.reason}")
+
+
+def _pack_values(values: Mapping[str, Any]) -> ConfigRecord:
+    return ConfigRecord({"json": json.dumps(values)})
+
+
+def _unpack_values(content: RecordDict, key: str) -> dict[str, Any]:
+    values: dict[str, Any] = json.loads(str(content.config_records[key]["json"]))
+    return values

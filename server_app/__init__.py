@@ -1,0 +1,1 @@
+"""The ServerApp: it reads the run config, and runs one task."""

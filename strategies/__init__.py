@@ -1,0 +1,1 @@
+"""What the server does round by round: one Flower strategy a file."""

@@ -1,0 +1,63 @@
+"""Federated averaging (McMahan et al., 2017; eq. 4)."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from fedunlearn import training_steps
+from fedunlearn.settings import Settings
+from fedunlearn.steps import Parcel
+from fedunlearn.weights import Weights, average
+from strategies.base import RoundStrategy
+from strategies.federation import Call, Federation
+from strategies.stopping import pool_scores
+
+
+@dataclass(frozen=True)
+class TrainingRound:
+    """What the server saw in one round: the model it sent, and each client's model and weight."""
+
+    sent: Weights
+    returned: Mapping[str, Weights]
+    shares: Mapping[str, float]
+
+
+class FedAvg(RoundStrategy):
+    """Clients train the model; the server averages, weighting by their training nodes."""
+
+    title = "training"
+
+    def __init__(
+        self,
+        federation: Federation,
+        clients: Sequence[str],
+        settings: Settings,
+        *,
+        validate: bool = False,
+        watchers: Sequence[Callable[[TrainingRound], None]] = (),
+    ) -> None:
+        super().__init__(federation)
+        self.clients, self.settings = clients, settings
+        self.validate, self.watchers = validate, watchers
+
+    def plan(self, server_round: int, weights: Weights) -> Call:
+        values = {
+            "steps": self.settings.local_steps,
+            "rate": self.settings.learning_rate,
+            "validate": self.validate,
+            "purpose": self.title,
+        }
+        order = Parcel({"model": weights}, values)
+        return Call(training_steps.train, self.clients, order, server_round)
+
+    def combine(self, call: Call, weights: Weights, replies: Mapping[str, Parcel]) -> Weights:
+        total = sum(reply.values["examples"] for reply in replies.values())
+        shares = {name: reply.values["examples"] / total for name, reply in replies.items()}
+        returned = {name: reply.arrays["model"] for name, reply in replies.items()}
+        for watch in self.watchers:
+            watch(TrainingRound(weights, returned, shares))
+        return average(list(returned.values()), shares.values())
+
+    def measure(self, replies: Mapping[str, Parcel]) -> dict[str, float]:
+        if not self.validate:
+            return {}
+        return pool_scores(reply.values["validation"] for reply in replies.values())

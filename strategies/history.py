@@ -1,0 +1,95 @@
+"""What approximate methods need done, or kept, while the model is trained."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from fedunlearn.regen.options import RegenOptions
+from fedunlearn.regen.policy import new_policy
+from fedunlearn.weights import Weights, add, scale
+from strategies.fedavg import TrainingRound
+from strategies.federation import Cost
+from strategies.job import Job
+from strategies.sampler_training import SamplerTraining
+
+# Each client's own record stands under its name; what all of them made, under this key.
+SHARED = ""
+
+Records = dict[str, Weights]
+
+
+class History(ABC):
+    """One kind of record. It may `watch` every round of training, and then `finish`."""
+
+    name: ClassVar[str]
+
+    def watch(self, seen: TrainingRound) -> None:  # noqa: B027 (optional, not abstract)
+        """Look at one round of training."""
+
+    @abstractmethod
+    def finish(self, job: Job, clients: Sequence[str], model: Weights) -> Records:
+        """Return what is to be kept, now that `model` is trained."""
+
+
+class Sampler(History):
+    """The policy of Algorithm 2."""
+
+    name = "sampler"
+
+    def finish(self, job: Job, clients: Sequence[str], model: Weights) -> Records:
+        options = job.settings.options_of("regen", RegenOptions)
+        training = SamplerTraining(job.federation, clients, model, options)
+        start = new_policy(job.features, job.dice("initial policy"))
+        return {SHARED: training.run(start, options.sampler_rounds)}
+
+
+class UpdateSums(History):
+    """For each client, Σ p_i (w_i - w) over the rounds: how far it has moved the model."""
+
+    name = "updates"
+
+    def __init__(self) -> None:
+        self._sums: Records = {}
+
+    def watch(self, seen: TrainingRound) -> None:
+        for client, returned in seen.returned.items():
+            update = scale(add(returned, seen.sent, -1), seen.shares[client])
+            self._sums[client] = add(self._sums[client], update) if client in self._sums else update
+
+    def finish(self, job: Job, clients: Sequence[str], model: Weights) -> Records:
+        return self._sums
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A model, what it cost, and beside it each history by name, with the seconds that it took."""
+
+    model: Weights
+    cost: Cost
+    kept: dict[str, Records]
+    seconds: dict[str, float]
+
+
+def train_keeping(job: Job, clients: Sequence[str], kinds: Iterable[type[History]]) -> Trained:
+    """Train a model and keep these histories, whose time is not counted as training's."""
+    histories = [kind() for kind in dict.fromkeys(kinds)]
+    seconds = {history.name: 0.0 for history in histories}
+
+    def watch(seen: TrainingRound) -> None:
+        for history in histories:
+            started = time.perf_counter()
+            history.watch(seen)
+            seconds[history.name] += time.perf_counter() - started
+
+    with job.federation.meter() as cost:
+        model = job.train(clients, watchers=[watch])
+    cost.seconds -= sum(seconds.values())
+
+    kept = {}
+    for history in histories:
+        with job.federation.meter() as finishing:
+            kept[history.name] = history.finish(job, clients, model)
+        seconds[history.name] += finishing.seconds
+    return Trained(model, cost, kept, seconds)

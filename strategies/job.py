@@ -1,0 +1,47 @@
+"""A federation with its settings and its model's shape: all that is needed to train."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from fedunlearn.catalog import BACKBONES, TRAINERS
+from fedunlearn.randomness import Dice
+from fedunlearn.settings import Settings
+from fedunlearn.weights import Weights
+from strategies.fedavg import FedAvg, TrainingRound
+from strategies.federation import Federation
+from strategies.stopping import Patience
+
+# Where `rounds` is 0 and validation never stops improving.
+MAX_ROUNDS = 1000
+
+
+@dataclass(frozen=True)
+class Job:
+    federation: Federation
+    settings: Settings
+    features: int
+    classes: int
+
+    @property
+    def dice(self) -> Dice:
+        """The server's own random numbers."""
+        return Dice(self.federation.seed)
+
+    def train(
+        self,
+        clients: Sequence[str],
+        *,
+        stop_early: bool = False,
+        watchers: Sequence[Callable[[TrainingRound], None]] = (),
+    ) -> Weights:
+        """Train a new model on the settings' schedule, or only until validation stops gaining."""
+        settings = self.settings
+        start = BACKBONES.load(settings.backbone).initial(
+            self.features, settings.hidden, self.classes, self.dice("initial model")
+        )
+        validate = stop_early or settings.rounds == 0
+        trainer: FedAvg = TRAINERS.load(settings.trainer)(
+            self.federation, clients, settings, validate=validate, watchers=watchers
+        )
+        patience = Patience(settings.patience) if validate else None
+        return trainer.run(start, settings.rounds or MAX_ROUNDS, patience)

@@ -1,0 +1,1 @@
+"""The ways to unlearn, each a sequence of strategies. `fedunlearn.catalog` names them."""

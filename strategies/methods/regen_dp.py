@@ -1,0 +1,48 @@
+"""ReGEnUnlearn with a differentially private upload, and a step by the server to make up for it.
+
+Noise that hides a whole graph drowns the ascent. So the server steps against the leavers' updates
+from training, which it has seen already.
+"""
+
+from dataclasses import asdict
+
+from fedunlearn.privacy import Privacy
+from fedunlearn.regen.options import RegenDpOptions
+from fedunlearn.settings import Settings
+from fedunlearn.weights import Weights, add, average, norm
+from strategies.history import Sampler, UpdateSums
+from strategies.job import Job
+from strategies.method import Method, Outcome, Past
+from strategies.methods.regen import REGEN, recover, unlearn
+from strategies.request import Request
+
+
+def calibrate(settings: Settings) -> Privacy:
+    clip = settings.options_of("regen-dp", RegenDpOptions).clip
+    return Privacy.calibrate(settings.dp_epsilon, settings.dp_delta, clip)
+
+
+def step_against(model: Weights, updates: list[Weights], length: float) -> Weights:
+    """Move `length` against the direction in which these updates, together, have moved it."""
+    direction = average(updates)
+    return add(model, direction, -length / (norm(direction) or 1.0))
+
+
+def regen_dp(job: Job, request: Request, past: Past) -> Outcome:
+    options = job.settings.options_of("regen-dp", RegenDpOptions)
+    privacy = calibrate(job.settings)
+    model = unlearn(job, request, past, privacy) if options.upload else past.model
+    updates = [past.kept[UpdateSums.name][leaver] for leaver in request.leavers]
+    model = step_against(model, updates, options.server_step * norm(past.model))
+    spent = asdict(privacy) | ({} if options.upload else {"releases": 0})
+    return Outcome(recover(job, request, model), {"dp": spent})
+
+
+REGEN_DP = Method(
+    run=regen_dp,
+    guarantee="approximate",
+    options=RegenDpOptions,
+    needs=(Sampler, UpdateSums),
+    steps=REGEN.steps,
+    prepare=calibrate,
+)

@@ -1,0 +1,51 @@
+"""Stopping when validation stops getting better."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+from flwr.app import ArrayRecord, MetricRecord
+
+# A loss must fall by this share to count, or its slow tail would keep training going.
+LOSS_GAIN = 0.01
+
+
+def pool_scores(scores: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    """Turn the clients' sums into the accuracy and mean loss over all their nodes."""
+    listed = list(scores)
+    nodes = sum(score["nodes"] for score in listed) or math.nan
+    return {
+        "accuracy": sum(score["correct"] for score in listed) / nodes,
+        "loss": sum(score["loss"] for score in listed) / nodes,
+    }
+
+
+class Patience:
+    """Ends training after `rounds` rounds in which neither accuracy nor loss has improved.
+
+    Accuracy alone can stand still for many rounds before a model leaves the commonest class.
+    The most accurate model is kept; of equals, the one with the lower loss.
+    """
+
+    def __init__(self, rounds: int) -> None:
+        self.best = ArrayRecord()
+        self._rounds, self._waited = rounds, 0
+        self._best_rank = (-math.inf, -math.inf)
+        self._loss_to_beat = math.inf
+
+    def is_exhausted(self, model: ArrayRecord, validation: MetricRecord) -> bool:
+        accuracy, loss = _number(validation, "accuracy"), _number(validation, "loss")
+        self._waited += 1
+        if accuracy > self._best_rank[0]:
+            self._waited = 0
+        if loss < self._loss_to_beat:
+            self._waited, self._loss_to_beat = 0, loss * (1 - LOSS_GAIN)
+        if (accuracy, -loss) > self._best_rank:
+            self.best, self._best_rank = model, (accuracy, -loss)
+        return self._waited >= self._rounds
+
+
+def _number(record: MetricRecord, key: str) -> float:
+    value = record[key]
+    if isinstance(value, list) or math.isnan(value):
+        raise ValueError(f"stopping needs a validation {key}, got {value}")
+    return value

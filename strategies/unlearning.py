@@ -1,0 +1,56 @@
+"""Unlearning at the leavers (Algorithm 1)."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from fedunlearn.privacy import Privacy
+from fedunlearn.regen import steps
+from fedunlearn.regen.options import RegenOptions
+from fedunlearn.settings import Settings
+from fedunlearn.steps import Parcel
+from fedunlearn.weights import Weights, add, average
+from strategies.base import RoundStrategy
+from strategies.fedavg import FedAvg
+from strategies.federation import Call, Federation
+from strategies.request import Request
+
+
+class Unlearning(RoundStrategy):
+    """Two rounds.
+
+    1. The remaining clients train the model. The plain mean of their models is the guide, w*.
+    2. Each leaver samples, tunes prompts and ascends. The mean of their updates is applied.
+
+    With `privacy`, each leaver clips and noises its update before sending it.
+    """
+
+    title = "unlearning"
+    ROUNDS = 2
+
+    def __init__(
+        self,
+        federation: Federation,
+        request: Request,
+        settings: Settings,
+        *,
+        policy: Weights,
+        options: RegenOptions,
+        privacy: Privacy | None = None,
+    ) -> None:
+        super().__init__(federation)
+        self.leavers, self.policy = request.leavers, policy
+        self._values = {"options": options.as_json(), "privacy": privacy and asdict(privacy)}
+        self._remaining = FedAvg(federation, request.remaining, settings)
+        self._guide: Weights = {}
+
+    def plan(self, server_round: int, weights: Weights) -> Call:
+        if server_round == 1:
+            return self._remaining.plan(server_round, weights)
+        arrays = {"model": weights, "guide": self._guide, "policy": self.policy}
+        return Call(steps.unlearn, self.leavers, Parcel(arrays, self._values), server_round)
+
+    def combine(self, call: Call, weights: Weights, replies: Mapping[str, Parcel]) -> Weights:
+        if call.round == 1:
+            self._guide = average([reply.arrays["model"] for reply in replies.values()])
+            return weights
+        return add(weights, average([reply.arrays["update"] for reply in replies.values()]))
