@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from fedunlearn import training_steps
-from fedunlearn.settings import Settings
 from fedunlearn.steps import Parcel
 from fedunlearn.weights import Weights, average
 from strategies.base import RoundStrategy
@@ -30,19 +29,20 @@ class FedAvg(RoundStrategy):
         self,
         federation: Federation,
         clients: Sequence[str],
-        settings: Settings,
         *,
+        steps: int,
+        rate: float,
         validate: bool = False,
         watchers: Sequence[Callable[[TrainingRound], None]] = (),
     ) -> None:
         super().__init__(federation)
-        self.clients, self.settings = clients, settings
+        self.clients, self.steps, self.rate = clients, steps, rate
         self.validate, self.watchers = validate, watchers
 
     def plan(self, server_round: int, weights: Weights) -> Call:
         values = {
-            "steps": self.settings.local_steps,
-            "rate": self.settings.learning_rate,
+            "steps": self.steps,
+            "rate": self.rate,
             "validate": self.validate,
             "purpose": self.title,
         }

@@ -41,7 +41,12 @@ class Job:
         )
         validate = stop_early or settings.rounds == 0
         trainer: FedAvg = TRAINERS.load(settings.trainer)(
-            self.federation, clients, settings, validate=validate, watchers=watchers
+            self.federation,
+            clients,
+            steps=settings.local_steps,
+            rate=settings.learning_rate,
+            validate=validate,
+            watchers=watchers,
         )
         patience = Patience(settings.patience) if validate else None
         return trainer.run(start, settings.rounds or MAX_ROUNDS, patience)

@@ -1,6 +1,5 @@
 """The rounds after unlearning, in which the remaining clients repair the model (section 3.3)."""
 
-from fedunlearn.settings import Settings
 from strategies.fedavg import FedAvg
 from strategies.federation import Federation
 from strategies.request import Request
@@ -11,5 +10,7 @@ class Recovery(FedAvg):
 
     title = "recovery"
 
-    def __init__(self, federation: Federation, request: Request, settings: Settings) -> None:
-        super().__init__(federation, request.remaining, settings)
+    def __init__(
+        self, federation: Federation, request: Request, *, steps: int, rate: float
+    ) -> None:
+        super().__init__(federation, request.remaining, steps=steps, rate=rate)

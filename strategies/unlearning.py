@@ -6,7 +6,6 @@ from dataclasses import asdict
 from fedunlearn.privacy import Privacy
 from fedunlearn.regen import steps
 from fedunlearn.regen.options import RegenOptions
-from fedunlearn.settings import Settings
 from fedunlearn.steps import Parcel
 from fedunlearn.weights import Weights, add, average
 from strategies.base import RoundStrategy
@@ -31,8 +30,8 @@ class Unlearning(RoundStrategy):
         self,
         federation: Federation,
         request: Request,
-        settings: Settings,
         *,
+        rate: float,
         policy: Weights,
         options: RegenOptions,
         privacy: Privacy | None = None,
@@ -40,7 +39,9 @@ class Unlearning(RoundStrategy):
         super().__init__(federation)
         self.leavers, self.policy = request.leavers, policy
         self._values = {"options": options.as_json(), "privacy": privacy and asdict(privacy)}
-        self._remaining = FedAvg(federation, request.remaining, settings)
+        self._remaining = FedAvg(
+            federation, request.remaining, steps=options.recovery_steps, rate=rate
+        )
         self._guide: Weights = {}
 
     def plan(self, server_round: int, weights: Weights) -> Call:

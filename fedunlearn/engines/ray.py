@@ -1,11 +1,11 @@
-"""The `ray` engine: `flwr run` on a SuperLink of our own, with an exit status that can be trusted."""
+"""The `ray` engine: `flwr run` on a SuperLink of our own, with a true exit status."""
 
 import json
 import math
 import os
 import subprocess
 import sys
-import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,13 +18,11 @@ from fedunlearn.tasks import CLIENT_APP, SERVER_APP, Task
 
 
 def run_on_ray(task: Task, supernodes: int, gpus: int) -> None:
-    with tempfile.TemporaryDirectory(prefix="fedunlearn-", dir="/tmp") as scratch:
-        folder = Path(scratch)
-        app = _write_app(folder / "app", replace(task, console=scratch))
-        with own_superlink(folder) as link:
-            command = ["flwr", "run", str(app), CONNECTION, "--stream"]
-            _follow([*command, "--federation-config", resources(supernodes, gpus)], link, folder)
-            _require_success(link, folder)
+    with own_superlink() as link:
+        app = _write_app(link.folder / "app", replace(task, console=str(link.folder)))
+        command = ["flwr", "run", str(app), CONNECTION, "--stream"]
+        _follow([*command, "--federation-config", resources(supernodes, gpus)], link)
+        _require_success(link)
 
 
 def default_supernodes(clients: int) -> int:
@@ -51,34 +49,35 @@ def _write_app(folder: Path, task: Task) -> Path:
     return folder
 
 
-def _follow(command: list[str], link: SuperLink, folder: Path) -> None:
+def _follow(command: list[str], link: SuperLink) -> None:
     """Run `command`. Pass on what the ServerApp writes to its console; keep Flower's log aside."""
     with (
-        (folder / "run.log").open("wb") as log,
-        (folder / ERR_FILE).open("w+", encoding="utf-8", newline="") as err,
-        (folder / OUT_FILE).open("w+", encoding="utf-8", newline="") as out,
+        (link.folder / "run.log").open("wb") as log,
+        (link.folder / ERR_FILE).open("w+", encoding="utf-8", newline="") as err,
+        (link.folder / OUT_FILE).open("w+", encoding="utf-8", newline="") as out,
     ):
         run = subprocess.Popen(command, env=link.environment, stdout=log, stderr=log)
-        running = True
-        while running:
-            try:
-                run.wait(0.2)
-                running = False
-            except subprocess.TimeoutExpired:
-                running = link.process.poll() is None
-            for source, target in ((out, sys.stdout), (err, sys.stderr)):
-                print(source.read(), end="", file=target, flush=True)
+        try:
+            running = True
+            while running:
+                time.sleep(0.2)
+                running = run.poll() is None and link.process.poll() is None
+                for source, target in ((err, sys.stderr), (out, sys.stdout)):
+                    print(source.read(), end="", file=target, flush=True)
+        finally:
+            run.kill()
+            run.wait()
 
 
-def _require_success(link: SuperLink, folder: Path) -> None:
+def _require_success(link: SuperLink) -> None:
     """`flwr run` exits with 0 whatever became of the run, so ask."""
     command = ["flwr", "ls", CONNECTION, "--format", "json"]
     listing = subprocess.run(command, env=link.environment, capture_output=True, check=False)
-    run = next(iter(json.loads(listing.stdout or "{}").get("runs", [])), {})
+    run: dict[str, str] = next(iter(json.loads(listing.stdout or "{}").get("runs", [])), {})
     if run.get("status") == "finished:completed":
         return
     reason = run.get("status-details", "").removeprefix("Simulation failed with exception: ")
-    log = (folder / "run.log").read_text(errors="replace")
+    log = (link.folder / "run.log").read_text(errors="replace")
     if "fedunlearn.errors." not in log:  # not a failure that explains itself
         reason = f"the run on Ray failed. {reason}\nThe end of Flower's log:\n{log[-4000:]}"
     raise FedunlearnError(reason)

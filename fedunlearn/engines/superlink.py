@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sysconfig
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -27,11 +28,22 @@ class SuperLink:
 
     process: subprocess.Popen[bytes]
     environment: dict[str, str]
+    folder: Path
 
 
 @contextmanager
-def own_superlink(folder: Path) -> Iterator[SuperLink]:
-    """All that Flower and Ray write goes under `folder`, whose path must be short, for sockets."""
+def own_superlink() -> Iterator[SuperLink]:
+    """All that Flower and Ray write goes into its `folder`, which is deleted afterwards."""
+    # Ray's sockets need a short path, which TMPDIR often is not.
+    with (
+        tempfile.TemporaryDirectory(prefix="fedunlearn-", dir="/tmp") as folder,
+        _started_in(Path(folder)) as link,
+    ):
+        yield link
+
+
+@contextmanager
+def _started_in(folder: Path) -> Iterator[SuperLink]:
     port = _free_port()
     environment = _environment(folder, port)
     command = ["flower-superlink", "--insecure", "--simulation", "--host", "127.0.0.1"]
@@ -46,9 +58,9 @@ def own_superlink(folder: Path) -> Iterator[SuperLink]:
         )
     try:
         _wait_until_healthy(process, port, Path(log.name))
-        yield SuperLink(process, environment)
+        yield SuperLink(process, environment, folder)
     finally:
-        _end_all(process, environment["FLWR_HOME"])
+        _end_all(process)
 
 
 def _free_port() -> int:
@@ -84,16 +96,17 @@ def _wait_until_healthy(process: subprocess.Popen[bytes], port: int, log: Path) 
     raise FedunlearnError(f"Flower's SuperLink did not start:\n{log.read_text()[-2000:]}")
 
 
-def _end_all(superlink: subprocess.Popen[bytes], flower_home: str) -> None:
-    """End our processes, known by their FLWR_HOME: Ray's outlive their parents, and leave groups."""
+def _end_all(superlink: subprocess.Popen[bytes]) -> None:
+    """End every process in the SuperLink's session and its children's, Ray's orphans included."""
+    sessions = {superlink.pid}
+    with suppress(psutil.NoSuchProcess, ProcessLookupError):
+        sessions.update(os.getsid(child.pid) for child in psutil.Process(superlink.pid).children())
     for stop in (psutil.Process.terminate, psutil.Process.kill):
-        ours = [
-            process
-            for process in psutil.process_iter(["environ"])
-            if (process.info["environ"] or {}).get("FLWR_HOME") == flower_home
-        ]
-        for process in ours:
-            with suppress(psutil.NoSuchProcess):
-                stop(process)
+        ours = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if os.getsid(process.pid) in sessions:
+                    stop(process)
+                    ours.append(process)
         psutil.wait_procs(ours, STOP_SECONDS)
     superlink.wait()

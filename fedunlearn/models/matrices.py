@@ -31,7 +31,7 @@ class SparseMatrix:
         return _csr_tensor(self._matrix.T.tocsr(), self.tensor.device)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
-        product: Tensor = _SparseProduct.apply(self, dense)
+        product: Tensor = _SparseProduct.apply(self, dense)  # type: ignore[no-untyped-call]
         return product
 
 

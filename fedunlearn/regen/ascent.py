@@ -4,46 +4,54 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from fedunlearn.graphs.graph import Part
-from fedunlearn.learning import adam, backpropagate, training_losses
+from fedunlearn.learning import adam, backpropagate
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
+from fedunlearn.regen.options import RegenOptions
 from fedunlearn.weights import Weights, frozen, trainable
 
 MAX_GRADIENT_NORM = 1.0
 
 
-def unlearning_loss(losses: Tensor, classes: int) -> Tensor:
-    """The first term of eq. 21, with each node's cross-entropy capped at that of a guess.
+def ascent_losses(logits: Tensor, labels: Tensor, *, balanced: bool) -> Tensor:
+    """The first term of eq. 21 for each node: to descend it is to ascend the cross-entropy.
 
-    A cap on the mean would be met by wrecking a few nodes, and leave the best learnt ones intact.
+    The cross-entropy's gradient vanishes on the best learnt nodes, the very ones to forget.
+    If `balanced`, each node's is multiplied by its odds p / (1 - p), which undoes that; the
+    function with this gradient is -log(1 - p).
     """
-    return -losses.clamp(max=math.log(classes)).mean()
+    if not balanced:
+        return -cross_entropy(logits, labels, reduction="none")
+    other_classes = logits.scatter(1, labels[:, None], torch.finfo(logits.dtype).min)
+    return logits.logsumexp(dim=1) - other_classes.logsumexp(dim=1)
 
 
 def ascend(
     backbone: Backbone,
     model: Weights,
     sample: Inputs,
+    options: RegenOptions,
     *,
-    guide: Weights,
-    guidance: float,
     steps: int,
-    rate: float,
+    guide: Weights | None = None,
 ) -> Weights:
-    """Minimise -CE + λ_u ‖w - w*‖² with Adam, until every training node is at chance level."""
-    if len(sample.nodes[Part.TRAIN]) == 0:
-        return model
+    """Minimise -CE + λ_u ‖w - guide‖² with Adam. Each node drops out at chance level."""
+    nodes = sample.nodes[Part.TRAIN]
+    labels, chance = sample.labels[nodes], math.log(sample.graph.classes)
     weights = trainable(model)
-    optimiser = adam(weights, rate)
+    optimiser = adam(weights, options.ascent_rate)
     for _ in range(steps):
-        losses = training_losses(backbone.logits(weights, sample), sample)
-        if (losses > math.log(sample.graph.classes)).all():
+        logits = backbone.logits(weights, sample)[nodes]
+        forgotten = cross_entropy(logits.detach(), labels, reduction="none") >= chance
+        if forgotten.all():
             break
-        loss = unlearning_loss(losses, sample.graph.classes)
-        if guidance:
-            loss = loss + guidance * sum((w - guide[k]).square().sum() for k, w in weights.items())
+        loss = (ascent_losses(logits, labels, balanced=options.balanced) * ~forgotten).mean()
+        if guide is not None:
+            distance = sum((value - guide[name]).square().sum() for name, value in weights.items())
+            loss = loss + options.guidance * distance
         backpropagate(loss, optimiser)
         torch.nn.utils.clip_grad_norm_(weights.values(), MAX_GRADIENT_NORM)
         optimiser.step()

@@ -9,15 +9,15 @@ class RegenOptions(Options):
     """`regen-dp` and `recovery` follow these too, so that the three stay comparable."""
 
     # The sampler
-    sampling_rate: float = Field(0.3, gt=0, le=1)  # s
+    sampling_rate: float = Field(0.5, gt=0, le=1)  # s
     random_share: float = Field(0.2, ge=0, le=1)
     hops: int = Field(1, ge=0, le=10)  # K
     episode_steps: int = Field(2, ge=1, le=100)
     # Its training
-    sampler_rounds: int = Field(5, ge=0, le=10_000)
+    sampler_rounds: int = Field(10, ge=0, le=10_000)
     episodes: int = Field(4, ge=2, le=1000)
-    sampler_rate: float = Field(0.03, gt=0)
-    trial_steps: int = Field(3, ge=1, le=1000)
+    sampler_rate: float = Field(0.2, gt=0)
+    trial_steps: int = Field(1, ge=1, le=1000)
     # The prompts
     prompts: int = Field(32, ge=1, le=10_000)  # N_q
     tokens: int = Field(10, ge=1, le=200)  # q
@@ -25,15 +25,18 @@ class RegenOptions(Options):
     prompt_epochs: int = Field(10, ge=0, le=10_000)  # E
     prompt_rate: float = Field(0.03, gt=0)
     # The ascent
-    ascent_steps: int = Field(30, ge=0, le=10_000)
-    ascent_rate: float = Field(0.015, gt=0)
+    ascent_steps: int = Field(20, ge=0, le=10_000)
+    ascent_rate: float = Field(0.01, gt=0)
     guidance: float = Field(1e-4, ge=0)  # λ_u
+    balanced: bool = True
+    # Recovery
     recovery_rounds: int = Field(5, ge=0, le=10_000)
+    recovery_steps: int = Field(3, ge=1, le=1000)
 
 
 class RegenDpOptions(Options):
     """What `regen-dp` adds. The privacy budget is in the settings `dp-epsilon` and `dp-delta`."""
 
     clip: float = Field(0.001, gt=0)
-    server_step: float = Field(0.75, ge=0)
+    server_step: float = Field(0.7, ge=0)
     upload: bool = True

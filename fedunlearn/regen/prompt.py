@@ -41,7 +41,7 @@ def new_generator(features: int, tokens: int, rng: np.random.Generator) -> Weigh
 def generate_tokens(generator: Weights, host_features: Matrix) -> Tensor:
     """Eq. 14: an MLP turns each host's features into q tokens, [hosts, q, width]."""
     tokens = linear(generator, "tokens", linear(generator, "encode", host_features).relu())
-    return tokens.unflatten(1, (-1, TOKEN_WIDTH))
+    return tokens.view(len(tokens), -1, TOKEN_WIDTH)
 
 
 def link_tokens(tokens: Tensor, threshold: float) -> Tensor:

@@ -50,10 +50,8 @@ class Environment:
         return self._accuracy(self.model)
 
     def _accuracy_after(self, sample: Inputs) -> float:
-        steps, rate = self.options.trial_steps, self.options.ascent_rate
-        return self._accuracy(
-            ascend(self.backbone, self.model, sample, guide={}, guidance=0, steps=steps, rate=rate)
-        )
+        steps = self.options.trial_steps
+        return self._accuracy(ascend(self.backbone, self.model, sample, self.options, steps=steps))
 
     def _accuracy(self, model: Weights) -> float:
         sums = score(self.backbone, model, self.whole, Part.VAL)

@@ -28,15 +28,8 @@ def unlearn(client: Client, order: Parcel) -> Parcel:
     sample = last.inputs
     if len(sample.nodes[Part.TRAIN]):
         sample = tune_prompts(client.backbone, model, sample, options, client.dice("prompts"))
-    unlearned = ascend(
-        client.backbone,
-        model,
-        sample,
-        guide=order.arrays["guide"],
-        guidance=options.guidance,
-        steps=options.ascent_steps,
-        rate=options.ascent_rate,
-    )
+    guide, steps = order.arrays["guide"], options.ascent_steps
+    unlearned = ascend(client.backbone, model, sample, options, steps=steps, guide=guide)
     update = add(unlearned, model, -1)
     if order.values["privacy"]:
         update = release(update, Privacy(**order.values["privacy"]), client.dice("noise"))

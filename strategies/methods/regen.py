@@ -16,7 +16,7 @@ def unlearn(job: Job, request: Request, past: Past, privacy: Privacy | None = No
     strategy = Unlearning(
         job.federation,
         request,
-        job.settings,
+        rate=job.settings.learning_rate,
         policy=past.kept[Sampler.name][SHARED],
         options=job.settings.options_of("regen", RegenOptions),
         privacy=privacy,
@@ -25,8 +25,10 @@ def unlearn(job: Job, request: Request, past: Past, privacy: Privacy | None = No
 
 
 def recover(job: Job, request: Request, model: Weights) -> Weights:
-    rounds = job.settings.options_of("regen", RegenOptions).recovery_rounds
-    return Recovery(job.federation, request, job.settings).run(model, rounds)
+    options = job.settings.options_of("regen", RegenOptions)
+    rate = job.settings.learning_rate
+    recovery = Recovery(job.federation, request, steps=options.recovery_steps, rate=rate)
+    return recovery.run(model, options.recovery_rounds)
 
 
 def regen(job: Job, request: Request, past: Past) -> Outcome:

@@ -1,0 +1,24 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Where pip finds the build of torch to install; see "CPU or GPU" in the README.
+TORCH_INDEX ?=
+
+.PHONY: install demo test
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX)) -c constraints.txt torch
+	$(BIN)/pip install -c constraints.txt -e '.[dev]'
+	grep -q FLWR_TELEMETRY $(BIN)/activate || $(BIN)/python -m fedunlearn.offline >> $(BIN)/activate
+	touch $@
+
+demo: install
+	$(BIN)/fedunlearn experiment --engine ray
+
+test: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest

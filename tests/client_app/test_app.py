@@ -1,0 +1,63 @@
+import io
+
+import pytest
+
+from client_app import host
+from client_app.app import app
+from fedunlearn import training_steps
+from fedunlearn.console import Console
+from fedunlearn.engines.inline import InlineGrid
+from fedunlearn.errors import FedunlearnError
+from fedunlearn.steps import Parcel, Step
+from strategies.federation import Call, Federation
+
+
+@Step
+def leak(client, order):
+    raise ValueError("cannot parse 'Jane Doe'")
+
+
+@Step
+def identify(client, order):
+    return Parcel(values={"inputs": id(client.inputs), "draw": client.dice("test").random()})
+
+
+def not_a_step(client, order):
+    return Parcel()
+
+
+@pytest.fixture
+def federation(small_npz):
+    grid = InlineGrid(app, {"dataset": str(small_npz), "clients": 3, "leavers": 1})
+    seats = dict.fromkeys(["client-0", "client-1", "client-2"], 100)
+    return Federation(grid, seats, 5, Console(io.StringIO(), io.StringIO()))
+
+
+def test_an_unforeseen_errors_text_stays_at_the_client(federation, capsys):
+    with pytest.raises(FedunlearnError, match=r"client-1 failed .* ValueError") as caught:
+        federation.ask(Call(leak, ["client-1"]))
+    assert "Jane" not in str(caught.value)
+    assert "Jane" in capsys.readouterr().err
+
+
+def test_only_a_declared_step_is_run(federation):
+    with pytest.raises(FedunlearnError, match="is not a step"):
+        federation.ask(Call(Step(not_a_step), ["client-1"]))
+
+
+def test_a_graph_is_kept_between_rounds_and_random_numbers_are_not(federation):
+    first, second = (
+        federation.ask(Call(identify, ["client-0"], round=number))["client-0"].values
+        for number in (1, 2)
+    )
+    assert first["inputs"] == second["inputs"]
+    assert first["draw"] != second["draw"]
+
+
+def test_a_fresh_process_answers_as_a_warm_one(federation):
+    call = Call(training_steps.describe, list(federation.nodes), Parcel(values={"steps": []}))
+    federation.ask(call)
+    federation.seed = 1
+    warm = federation.ask(call)
+    host._host.cache_clear()
+    assert federation.ask(call) == warm

@@ -1,0 +1,31 @@
+"""Short experiments, run as a user runs them."""
+
+import json
+
+from fedunlearn.cli.main import main
+
+SHORT = {
+    "seeds": 0,
+    "clients": 5,
+    "leavers": 2,
+    "rounds": 4,
+    "device": "cpu",
+    "options": json.dumps({"regen": {"sampler-rounds": 2, "episodes": 2, "recovery-rounds": 2}}),
+}
+
+
+def set_options(settings):
+    return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
+
+
+def results_in(folder):
+    return json.loads((folder / "results.json").read_text())
+
+
+def hashes(results):
+    return {(row["seed"], row["method"]): row["model_sha256"] for row in results["rows"]}
+
+
+def experiment(out, settings):
+    assert main(["experiment", "--out", str(out), *set_options(settings)]) == 0
+    return results_in(out)

@@ -1,0 +1,103 @@
+"""Real runs on Ray. Each takes about half a minute."""
+
+import signal
+import subprocess
+import sys
+import sysconfig
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+import tomli_w
+
+from fedunlearn import offline
+from fedunlearn.engines.ray import resources
+from fedunlearn.engines.superlink import CONNECTION, own_superlink
+from tests.experiments import SHORT, experiment, hashes, results_in, set_options
+
+ROOT = Path(__file__).parents[3]
+COMMAND = [Path(sysconfig.get_path("scripts"), "fedunlearn"), "experiment", "--engine", "ray"]
+
+
+def watch(arguments, folder, stop_when=lambda processes: False):
+    """Run the command. Check that it stays on loopback, and that all it started has ended."""
+    with (folder / "out").open("w") as out, (folder / "err").open("w") as err:
+        run = psutil.Popen([*COMMAND, *arguments], cwd=folder, stdout=out, stderr=err)
+    seen, addresses = set(), set()
+    while run.poll() is None:
+        with suppress(psutil.Error):
+            seen.update(children := run.children(recursive=True))
+            for child in children:
+                ends = [end for c in child.net_connections() for end in (c.laddr, c.raddr) if end]
+                addresses.update(end.ip.removeprefix("::ffff:") for end in ends)
+            if stop_when(children):
+                run.send_signal(signal.SIGTERM)
+                run.wait(60)
+        with suppress(psutil.TimeoutExpired):
+            run.wait(0.2)
+    assert len(seen) > 5
+    assert [p for p in seen if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
+    assert "127.0.0.1" in addresses <= {"127.0.0.1", "::1"}
+    return run.wait(), (folder / "out").read_text(), (folder / "err").read_text()
+
+
+@pytest.fixture(scope="module")
+def inline(tmp_path_factory):
+    return experiment(tmp_path_factory.mktemp("inline"), SHORT)
+
+
+def test_the_ray_engine_gives_the_inline_engines_results(inline, tmp_path):
+    status, out, err = watch(["--supernodes", "5", *set_options(SHORT)], tmp_path)
+    assert status == 0, err
+    assert "| regen-dp " in out
+    assert "training" in err
+    on_ray = results_in(tmp_path / "results")
+    assert hashes(on_ray) == hashes(inline)
+    for figure in ("accuracy", "asr", "rounds", "bytes"):
+        assert [row[figure] for row in on_ray["rows"]] == [row[figure] for row in inline["rows"]]
+
+
+def test_flwr_run_in_the_checkout_gives_them_too(inline, tmp_path):
+    config = tmp_path / "config.toml"
+    config.write_text(tomli_w.dumps(SHORT | {"out": str(tmp_path)}))
+    with own_superlink() as link:
+        command = ["flwr", "run", ".", CONNECTION, "--stream", "--run-config", config]
+        command += ["--federation-config", "client-resources-num-cpus=1"]
+        run = subprocess.run(
+            command, cwd=ROOT, env=link.environment, capture_output=True, text=True
+        )
+    assert "| regen-dp " in run.stdout, run.stdout + run.stderr
+    assert hashes(results_in(tmp_path)) == hashes(inline)
+
+
+def test_a_failed_run_exits_non_zero_with_one_message(tmp_path):
+    status, out, err = watch(set_options(SHORT | {"learning-rate": 1e30}), tmp_path)
+    assert (status, out) == (1, "")
+    assert "error: training, seed 0: client-" in err
+    assert "Traceback" not in err
+
+
+def test_a_terminated_run_takes_ray_with_it(tmp_path):
+    def actors_run(processes):
+        return any("ClientAppActor" in " ".join(process.cmdline()) for process in processes)
+
+    status, _, err = watch(["--set", "rounds=10000"], tmp_path, actors_run)
+    assert (status, err.splitlines()[-1]) == (1, "interrupted")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "gpus", "share"), [(4, 0, 0), (4, 1, 0.25), (5, 2, 0.333), (2, 8, 1)]
+)
+def test_every_node_gets_a_share_of_a_gpu(nodes, gpus, share):
+    assert float(resources(nodes, gpus).rpartition("client-resources-num-gpus=")[2]) == share
+
+
+def test_a_bare_flwr_run_gives_ray_a_home_that_keeps_it_offline(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["/bin/flwr-simulation"])
+    monkeypatch.setattr(offline, "user_cache_path", lambda name: tmp_path)
+    monkeypatch.setattr(offline.os, "environ", environment := {})
+    offline.guard_simulation()
+    assert Path(environment["HOME"], "ray_bootstrap_config.yaml").read_text() == "{}\n"
+    assert environment["RAY_USAGE_STATS_ENABLED"] == "0"
+    assert environment["FEDUNLEARN_DATA"] == str(tmp_path)

@@ -1,0 +1,91 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+from torch_geometric.nn import GCNConv
+
+from fedunlearn import learning
+from fedunlearn.graphs.graph import Part
+from fedunlearn.models import gcn
+from fedunlearn.models.gcn import GCN
+from fedunlearn.models.inputs import Inputs
+from fedunlearn.models.matrices import SparseMatrix
+from fedunlearn.weights import trainable
+from tests.graphs import CPU, fitted, rng, small_graph
+
+
+class Reference(torch.nn.Module):
+    """Stock torch-geometric, on dense features and an edge list."""
+
+    def __init__(self, weights, graph):
+        super().__init__()
+        self.conv1 = GCNConv(*weights["conv1.weight"].shape)
+        self.conv2 = GCNConv(*weights["conv2.weight"].shape)
+        self.load_state_dict(theirs(weights))
+        self.x = torch.tensor(graph.features.toarray())
+        self.edges = torch.tensor(graph.adjacency.toarray()).nonzero().T
+
+    def forward(self):
+        return self.conv2(self.conv1(self.x, self.edges).relu(), self.edges)
+
+
+def theirs(weights):
+    return {k.replace(".weight", ".lin.weight"): v.detach().t() for k, v in weights.items()}
+
+
+@given(st.integers(3, 80), st.sampled_from([0.0, 0.05, 0.9]), st.integers(0, 99))
+def test_outputs_and_gradients_equal_torch_geometrics(nodes, density, seed):
+    graph = small_graph(2 * nodes, density=density, seed=seed)
+    graph = graph.subgraph(rng(seed).permutation(2 * nodes)[:nodes])  # some nodes end up alone
+    start = GCN.initial(40, 8, 3, rng(seed))
+    weights = trainable({name: value + 0.1 for name, value in start.items()})
+    reference = Reference(weights, graph)
+
+    ours, expected = GCN.logits(weights, Inputs.of(graph, CPU)), reference()
+    ours.square().mean().backward()
+    expected.square().mean().backward()
+
+    assert_close(ours, expected, atol=1e-5, rtol=1e-4)
+    gradients = theirs({name: value.grad for name, value in weights.items()})
+    assert_close(
+        gradients, {k: v.grad for k, v in reference.named_parameters()}, atol=1e-5, rtol=1e-4
+    )
+
+
+def test_local_training_equals_plain_adam_on_torch_geometric(monkeypatch):
+    monkeypatch.setattr(gcn, "DROPOUT", 0.0)
+    graph = small_graph()
+    start = GCN.initial(40, 8, 3, rng())
+    reference, nodes = Reference(start, graph), graph.nodes(Part.TRAIN)
+    optimiser = torch.optim.Adam(reference.parameters(), lr=0.01, weight_decay=5e-4)
+    for _ in range(5):
+        optimiser.zero_grad()
+        labels = torch.tensor(graph.labels[nodes])
+        torch.nn.functional.cross_entropy(reference()[nodes], labels).backward()
+        optimiser.step()
+
+    ours = learning.train(GCN, start, Inputs.of(graph, CPU), steps=5, rate=0.01, rng=rng())
+
+    assert_close(theirs(ours), dict(reference.state_dict()), atol=1e-4, rtol=1e-3)
+
+
+def test_dropout_changes_the_output_and_keeps_its_mean():
+    inputs, model = fitted(small_graph())
+    random = rng()
+    draws = torch.stack([GCN.logits(model, inputs, random) for _ in range(2000)])
+    assert draws.std(dim=0).mean() > 0.1
+    assert_close(draws.mean(dim=0), GCN.logits(model, inputs), atol=0.2, rtol=0)
+
+
+@pytest.mark.parametrize(("density", "kind"), [(0.05, SparseMatrix), (0.9, torch.Tensor)])
+def test_sparse_features_stay_sparse(density, kind):
+    assert isinstance(Inputs.of(small_graph(density=density), CPU).features, kind)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_gpu_gives_the_cpus_output():
+    inputs, model = fitted(small_graph())
+    on_gpu = Inputs.of(inputs.graph, torch.device("cuda"))
+    logits = GCN.logits({name: value.cuda() for name, value in model.items()}, on_gpu)
+    assert_close(logits.cpu(), GCN.logits(model, inputs), atol=1e-4, rtol=1e-4)

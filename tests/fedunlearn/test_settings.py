@@ -1,0 +1,75 @@
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from fedunlearn.errors import InputError
+from fedunlearn.randomness import Dice
+from fedunlearn.regen.options import RegenDpOptions, RegenOptions
+from fedunlearn.settings import ExperimentSettings
+from fedunlearn.tasks import CLIENT_APP, SERVER_APP
+
+ROOT = Path(__file__).parents[2]
+APP = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["flwr"]["app"]
+parse = ExperimentSettings.parse
+
+
+@pytest.mark.parametrize("protocol", ["clean", "paper"])
+def test_flwr_run_has_the_command_lines_settings(protocol):
+    assert set(APP["config"]) == set(ExperimentSettings.names())
+    assert parse(APP["config"] | {"protocol": protocol}) == parse({"protocol": protocol})
+    assert APP["components"] == {"serverapp": SERVER_APP, "clientapp": CLIENT_APP}
+
+
+def test_a_protocol_sets_defaults_that_the_user_can_override():
+    settings = parse({"protocol": "paper", "rounds": "7"})
+    assert (settings.rounds, settings.hidden, settings.partition) == (7, 32, "random")
+
+
+def test_written_settings_can_be_read_back():
+    settings = parse({"seeds": "3,4", "options": '{"regen": {"tokens": 20}}', "overlap": "0.3"})
+    assert parse(settings.as_json()) == settings
+
+
+def test_case_spaces_and_repeats_do_not_matter():
+    typed = parse({"dataset": "CiteSeer", "methods": "Regen, none,regen,", "seeds": " 2, 1,2"})
+    assert (typed.dataset, typed.methods, typed.seeds) == ("citeseer", ("regen", "none"), (2, 1))
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"local_steps": 2}, "unknown setting 'local_steps'. Did you mean 'local-steps'"),
+        ({"dataset": "corra"}, "Did you mean 'cora'"),
+        ({"methods": "none,regn"}, "Did you mean 'regen'"),
+        ({"options": '{"regn": {}}'}, "Did you mean 'regen'"),
+        ({"options": "{tokens: 3}"}, "'options' is not JSON"),
+        ({"leavers": 10}, "at most 9"),
+        ({"overlap": "1.5"}, "'overlap' is '1.5', but it must be at most 1"),
+        ({"overlap": "nan"}, "finite"),
+        ({"rounds": "many"}, "valid integer"),
+        ({"seeds": "-1"}, "at least 0"),
+        ({"seeds": ""}, "'seeds'"),
+        ({"device": "gpu"}, "Choose from: auto, cpu, cuda"),
+    ],
+)
+def test_a_wrong_setting_is_refused_with_the_remedy(values, message):
+    with pytest.raises(InputError, match=message):
+        parse(values)
+
+
+@pytest.mark.parametrize("group", [ExperimentSettings, RegenOptions, RegenDpOptions])
+def test_every_key_is_documented(group):
+    docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    assert [name for name in group.names() if f"`{name}`" not in docs] == []
+
+
+def test_random_numbers_follow_from_seed_client_round_and_purpose():
+    keys = [
+        (0, "a", 1, "x"),
+        (1, "a", 1, "x"),
+        (0, "b", 1, "x"),
+        (0, "a", 2, "x"),
+        (0, "a", 1, "y"),
+    ]
+    assert len({Dice(*key[:3])(key[3]).random() for key in keys + keys}) == len(keys)
