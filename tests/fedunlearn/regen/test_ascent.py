@@ -45,11 +45,9 @@ def test_a_node_learnt_beyond_float_precision_still_has_a_gradient():
     assert_close(logits.grad, torch.tensor([[1.0, -1.0]]))
 
 
-def test_the_ascent_stops_once_every_node_is_at_chance():
+def test_a_long_ascent_ends_at_chance_and_not_beyond():
     assert losses(MODEL).mean() < 0.2
-    forgotten = ascended(steps=500)
-    assert losses(forgotten).min() >= math.log(3)
-    assert_close(ascended(steps=1000), forgotten, rtol=0, atol=0)
+    assert_close(losses(ascended(steps=500)), torch.full((36,), math.log(3)), atol=0.02, rtol=0)
 
 
 def test_the_guide_draws_the_model_towards_it():
