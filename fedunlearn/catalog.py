@@ -36,10 +36,16 @@ METHODS = Catalog(
         "none": "strategies.methods.controls:NONE",
         "retrain": "strategies.methods.retrain:RETRAIN",
         "retrain-early": "strategies.methods.retrain:RETRAIN_EARLY",
+        "rebuild": "strategies.methods.rebuild:REBUILD",
         "recovery": "strategies.methods.controls:RECOVERY",
         "regen": "strategies.methods.regen:REGEN",
         "regen-dp": "strategies.methods.regen_dp:REGEN_DP",
     },
 )
-TRAINERS = Catalog("trainer", {"fedavg": "strategies.fedavg:FedAvg"})
-BACKBONES = Catalog("backbone", {"gcn": "fedunlearn.models.gcn:GCN"})
+TRAINERS = Catalog(
+    "trainer", {"fedavg": "strategies.fedavg:FedAvg", "fedadam": "strategies.fedadam:FedAdam"}
+)
+BACKBONES = Catalog(
+    "backbone",
+    {"gcn": "fedunlearn.models.gcn:GCN", "gcn-skip": "fedunlearn.models.gcn_skip:GCN_SKIP"},
+)

@@ -11,9 +11,10 @@ from fedunlearn.errors import DivergedError
 from fedunlearn.graphs.graph import Part
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
-from fedunlearn.weights import Weights, frozen, trainable
+from fedunlearn.weights import Weights, add, average, frozen, scale, trainable
 
 WEIGHT_DECAY = 5e-4
+DESCENT_RATE = 0.1
 
 
 def adam(weights: Weights, rate: float, weight_decay: float = 0.0) -> torch.optim.Adam:
@@ -61,11 +62,36 @@ def train(
     return frozen(weights)
 
 
+def mean_gradient(
+    backbone: Backbone,
+    weights: Weights,
+    inputs: Inputs,
+    *,
+    steps: int,
+    rng: np.random.Generator,
+) -> Weights:
+    """Return the mean gradient along `steps` steps of plain descent; for one, the gradient."""
+    if len(inputs.nodes[Part.TRAIN]) == 0:
+        return scale(weights, 0)
+    gradients: list[Weights] = []
+    for _ in range(steps):
+        weights = trainable(add(weights, gradients[-1], -DESCENT_RATE) if gradients else weights)
+        loss = training_losses(backbone.logits(weights, inputs, rng), inputs).mean()
+        require_finite(loss)
+        found = torch.autograd.grad(loss, list(weights.values()))
+        gradients.append(dict(zip(weights, found, strict=True)))
+    return average(gradients) if steps > 1 else gradients[0]
+
+
 @torch.no_grad()
 def score(backbone: Backbone, weights: Weights, inputs: Inputs, part: Part) -> dict[str, float]:
+    return score_logits(backbone.logits(weights, inputs), inputs, part)
+
+
+def score_logits(logits: Tensor, inputs: Inputs, part: Part) -> dict[str, float]:
     """Return sums over the nodes of `part` that add up across clients."""
     nodes = inputs.nodes[part]
-    logits, labels = backbone.logits(weights, inputs)[nodes], inputs.labels[nodes]
+    logits, labels = logits[nodes], inputs.labels[nodes]
     return {
         "nodes": len(nodes),
         "correct": int((logits.argmax(dim=1) == labels).sum()),

@@ -1,6 +1,7 @@
 """The flat set of keys that `--set`, `flwr run --run-config` and the files written all use."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self, TypeVar
 
@@ -63,11 +64,14 @@ class Settings(Options):
     @field_validator("options", mode="before")
     @classmethod
     def _read_options(cls, value: object) -> object:
+        example = """'{"regen": {"tokens": 20}}'"""
         try:
-            return json.loads(value) if isinstance(value, str) else value
+            options = json.loads(value) if isinstance(value, str) else value
         except json.JSONDecodeError as error:
-            example = """'{"regen": {"tokens": 20}}'"""
             raise InputError(f"setting 'options' is not JSON like {example}: {error}") from None
+        if not (isinstance(options, dict) and all(isinstance(v, dict) for v in options.values())):
+            raise InputError(f"setting 'options' needs each method's name first, as in {example}")
+        return options
 
     @field_validator("options")
     @classmethod
@@ -113,6 +117,13 @@ class ExperimentSettings(Settings):
     @classmethod
     def _known_methods(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(map(METHODS.check, names)))
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _no_ranges(cls, value: object) -> object:
+        if re.search(r"\d\s*(-|\.\.|:)\s*\d", str(value)):
+            raise InputError(f"setting 'seeds' is {value!r}, but it must list them, as in 0,1,2")
+        return value
 
     @field_validator("seeds")
     @classmethod

@@ -10,20 +10,42 @@ from fedunlearn.weights import on_device
 
 @Step
 def train(client: Client, order: Parcel) -> Parcel:
-    """Train the model. If asked, validate it first, which spares a round of its own."""
-    model, inputs = order.arrays["model"], client.inputs
-    values: dict[str, object] = {"examples": len(inputs.nodes[Part.TRAIN])}
-    if order.values["validate"]:
-        values["validation"] = learning.score(client.backbone, model, inputs, Part.VAL)
     trained = learning.train(
         client.backbone,
-        model,
-        inputs,
+        order.arrays["model"],
+        client.inputs,
         steps=order.values["steps"],
         rate=order.values["rate"],
         rng=client.dice(order.values["purpose"]),
     )
-    return Parcel({"model": trained}, values)
+    return Parcel({"model": trained}, _figures(client, order))
+
+
+@Step
+def find_gradient(client: Client, order: Parcel) -> Parcel:
+    gradient = learning.mean_gradient(
+        client.backbone,
+        order.arrays["model"],
+        client.inputs,
+        steps=order.values["steps"],
+        rng=client.dice(order.values["purpose"]),
+    )
+    return Parcel({"gradient": gradient}, _figures(client, order))
+
+
+def _figures(client: Client, order: Parcel) -> dict[str, object]:
+    """If asked, validate the model as it came, which spares a round of its own."""
+    model, inputs = order.arrays["model"], client.inputs
+    figures: dict[str, object] = {"examples": len(inputs.nodes[Part.TRAIN])}
+    if order.values["validate"]:
+        figures["validation"] = learning.score(client.backbone, model, inputs, Part.VAL)
+    return figures
+
+
+@Step
+def score_test_nodes(client: Client, order: Parcel) -> Parcel:
+    model = order.arrays["model"]
+    return Parcel(values=learning.score(client.backbone, model, client.inputs, Part.TEST))
 
 
 @Step

@@ -7,11 +7,9 @@ from typing import Any
 from flwr.serverapp import Grid
 
 from fedunlearn import simulation, training_steps
-from fedunlearn.catalog import BACKBONES, TRAINERS
 from fedunlearn.console import Console
 from fedunlearn.errors import DivergedError, InputError
 from fedunlearn.graphs.datasets import dataset_label
-from fedunlearn.models.backbone import Backbone
 from fedunlearn.results.files import Results
 from fedunlearn.results.table import format_table
 from fedunlearn.scenario import client_names, leaver_names
@@ -19,10 +17,9 @@ from fedunlearn.settings import ExperimentSettings
 from fedunlearn.steps import Parcel
 from fedunlearn.tasks import Task
 from fedunlearn.weights import Weights, sha256
-from strategies.base import RoundStrategy
 from strategies.federation import Call, Federation, seat_clients
 from strategies.history import Trained, train_keeping
-from strategies.job import Job
+from strategies.job import Job, check_extensions
 from strategies.method import Past, load_method
 from strategies.request import Request
 from strategies.stopping import pool_scores
@@ -49,7 +46,7 @@ def rehearse_experiment(grid: Grid, task: Task, console: Console) -> None:
 class Experiment:
     def __init__(self, grid: Grid, task: Task, console: Console) -> None:
         self.settings = settings = ExperimentSettings.parse(task.settings)
-        _check_extensions(settings)
+        check_extensions(settings)
         loaded = {
             name: load_method(name, settings) for name in (*settings.methods, *settings.options)
         }
@@ -81,7 +78,8 @@ class Experiment:
                     f"the {group} have no '{part}' nodes."
                 )
         shape = replies[request.members[0]].values["shape"]
-        return Job(self.federation, self.settings, **shape), request
+        sizes = {name: reply.values["nodes"]["train"] for name, reply in replies.items()}
+        return Job(self.federation, self.settings, **shape, training_nodes=sizes), request
 
     def run_seed(self, seed: int) -> None:
         job, request = self.set_up(seed)
@@ -107,8 +105,7 @@ class Experiment:
         self, name: str, job: Job, request: Request, trained: Trained
     ) -> dict[str, Any]:
         method = self.methods[name]
-        needed = [kind.name for kind in method.needs]
-        past = Past(trained.model, {kind: trained.kept[kind] for kind in needed})
+        past = Past(trained.model, trained.kept(method.needs))
         with self.federation.meter() as cost:
             outcome = method.run(job, request, past)
         schema = {
@@ -120,10 +117,10 @@ class Experiment:
             "dataset": dataset_label(self.settings.dataset),
             "seed": self.federation.seed,
             "method": name,
-            "guarantee": None if name == "none" else method.guarantee,
+            "guarantee": method.guarantee,
             **self._score(outcome.model, request),
             **asdict(trained.cost if name == "none" else cost),
-            "prepare_seconds": math.fsum(trained.seconds[kind] for kind in needed),
+            "prepare_seconds": math.fsum(trained.seconds[kind] for kind in past.kept),
             "model_sha256": sha256(outcome.model, schema),
             **outcome.details,
         }
@@ -137,11 +134,3 @@ class Experiment:
             for figure in ("accuracy", "asr")
         }
         return {figure: None if math.isnan(value) else value for figure, value in pooled.items()}
-
-
-def _check_extensions(settings: ExperimentSettings) -> None:
-    if not isinstance(BACKBONES.load(settings.backbone), Backbone):
-        raise InputError(f"'{settings.backbone}' is not a fedunlearn.models.backbone.Backbone")
-    trainer = TRAINERS.load(settings.trainer)
-    if not (isinstance(trainer, type) and issubclass(trainer, RoundStrategy)):
-        raise InputError(f"'{settings.trainer}' is not a subclass of strategies.base.RoundStrategy")

@@ -20,6 +20,12 @@ class TrainingRound:
     shares: Mapping[str, float]
 
 
+def shares_of(replies: Mapping[str, Parcel]) -> dict[str, float]:
+    """p_i: each client's share of the training nodes."""
+    total = sum(reply.values["examples"] for reply in replies.values())
+    return {name: reply.values["examples"] / total for name, reply in replies.items()}
+
+
 class FedAvg(RoundStrategy):
     """Clients train the model; the server averages, weighting by their training nodes."""
 
@@ -50,8 +56,7 @@ class FedAvg(RoundStrategy):
         return Call(training_steps.train, self.clients, order, server_round)
 
     def combine(self, call: Call, weights: Weights, replies: Mapping[str, Parcel]) -> Weights:
-        total = sum(reply.values["examples"] for reply in replies.values())
-        shares = {name: reply.values["examples"] / total for name, reply in replies.items()}
+        shares = shares_of(replies)
         returned = {name: reply.arrays["model"] for name, reply in replies.items()}
         for watch in self.watchers:
             watch(TrainingRound(weights, returned, shares))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from fedunlearn.errors import DivergedError
 from fedunlearn.regen.options import RegenOptions
 from fedunlearn.regen.policy import new_policy
 from fedunlearn.weights import Weights, add, scale
@@ -68,8 +69,18 @@ class Trained:
 
     model: Weights
     cost: Cost
-    kept: dict[str, Records]
+    histories: dict[str, Records | DivergedError]
     seconds: dict[str, float]
+
+    def kept(self, kinds: Iterable[type[History]]) -> dict[str, Records]:
+        """A history that diverged fails only those who ask for it."""
+        kept = {}
+        for kind in kinds:
+            records = self.histories[kind.name]
+            if isinstance(records, DivergedError):
+                raise DivergedError(f"the {kind.name}, at {records}")
+            kept[kind.name] = records
+        return kept
 
 
 def train_keeping(job: Job, clients: Sequence[str], kinds: Iterable[type[History]]) -> Trained:
@@ -87,9 +98,12 @@ def train_keeping(job: Job, clients: Sequence[str], kinds: Iterable[type[History
         model = job.train(clients, watchers=[watch])
     cost.seconds -= sum(seconds.values())
 
-    kept = {}
+    kept: dict[str, Records | DivergedError] = {}
     for history in histories:
         with job.federation.meter() as finishing:
-            kept[history.name] = history.finish(job, clients, model)
+            try:
+                kept[history.name] = history.finish(job, clients, model)
+            except DivergedError as error:
+                kept[history.name] = error
         seconds[history.name] += finishing.seconds
     return Trained(model, cost, kept, seconds)

@@ -1,9 +1,11 @@
 """A federation with its settings and its model's shape: all that is needed to train."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from fedunlearn.catalog import BACKBONES, TRAINERS
+from fedunlearn.errors import InputError
+from fedunlearn.models.backbone import Backbone
 from fedunlearn.randomness import Dice
 from fedunlearn.settings import Settings
 from fedunlearn.weights import Weights
@@ -21,6 +23,7 @@ class Job:
     settings: Settings
     features: int
     classes: int
+    training_nodes: Mapping[str, int]
 
     @property
     def dice(self) -> Dice:
@@ -48,5 +51,16 @@ class Job:
             validate=validate,
             watchers=watchers,
         )
-        patience = Patience(settings.patience) if validate else None
+        patience = Patience(settings.patience, hasty=stop_early) if validate else None
         return trainer.run(start, settings.rounds or MAX_ROUNDS, patience)
+
+
+def check_extensions(settings: Settings) -> None:
+    """Refuse a user's own backbone or trainer that is not one."""
+    backbone, trainer = BACKBONES.load(settings.backbone), TRAINERS.load(settings.trainer)
+    if isinstance(backbone, type) or not isinstance(backbone, Backbone):
+        raise InputError(
+            f"'{settings.backbone}' is not an instance of fedunlearn.models.backbone.Backbone"
+        )
+    if not (isinstance(trainer, type) and issubclass(trainer, FedAvg)):
+        raise InputError(f"'{settings.trainer}' is not a subclass of strategies.fedavg.FedAvg")

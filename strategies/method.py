@@ -36,7 +36,9 @@ class Method:
     """A way to take the leavers out of a model.
 
     Attributes:
-        guarantee: `exact` only if the new model is a function of the remaining data alone.
+        guarantee: `exact` only if the new model is a function of the remaining data alone; None
+            for a control that forgets nothing, and so can serve no request.
+        asks_leavers: whether the leavers must be online.
         options: its own settings, which users give as `options={"NAME": {...}}`.
         needs: the histories that training must keep for it.
         steps: its client steps, which clients load before anything is timed.
@@ -45,7 +47,8 @@ class Method:
     """
 
     run: Callable[[Job, Request, Past], Outcome]
-    guarantee: Literal["exact", "approximate"]
+    guarantee: Literal["exact", "approximate"] | None
+    asks_leavers: bool = False
     options: type[Options] = Options
     needs: tuple[type[History], ...] = ()
     steps: tuple[Step, ...] = ()

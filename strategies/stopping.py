@@ -23,21 +23,25 @@ class Patience:
     """Ends training after `rounds` rounds in which neither accuracy nor loss has improved.
 
     Accuracy alone can stand still for many rounds before a model leaves the commonest class.
+    If `hasty`, the loss counts only until it has halved, by when that danger is past.
     The most accurate model is kept; of equals, the one with the lower loss.
     """
 
-    def __init__(self, rounds: int) -> None:
+    def __init__(self, rounds: int, *, hasty: bool = False) -> None:
         self.best = ArrayRecord()
         self._rounds, self._waited = rounds, 0
         self._best_rank = (-math.inf, -math.inf)
-        self._loss_to_beat = math.inf
+        self._loss_to_beat, self._hasty = math.inf, hasty
+        self._loss_floor: float | None = None
 
     def is_exhausted(self, model: ArrayRecord, validation: MetricRecord) -> bool:
         accuracy, loss = _number(validation, "accuracy"), _number(validation, "loss")
         self._waited += 1
         if accuracy > self._best_rank[0]:
             self._waited = 0
-        if loss < self._loss_to_beat:
+        if self._loss_floor is None:
+            self._loss_floor = loss / 2 if self._hasty else 0.0
+        if self._loss_floor <= loss < self._loss_to_beat:
             self._waited, self._loss_to_beat = 0, loss * (1 - LOSS_GAIN)
         if (accuracy, -loss) > self._best_rank:
             self.best, self._best_rank = model, (accuracy, -loss)

@@ -22,7 +22,7 @@ def check_dataset(dataset: str) -> str:
 
 def load_dataset(dataset: str) -> Graph:
     if _is_file(dataset):
-        return read_npz(Path(dataset))
+        return read_npz(Path(dataset).expanduser())
     return demo_graph() if dataset == "demo" else load_named(dataset)
 
 

@@ -10,6 +10,8 @@ from scipy import sparse
 Indices = NDArray[np.int64]
 
 UNLABELLED = -1
+# A client sends no sum, mean or class total over fewer nodes than this: it would show them.
+MIN_BEHIND_A_SUM = 3
 
 
 class Part(IntEnum):

@@ -62,7 +62,7 @@ def _download(family: str, title: str, raw: Path) -> None:
 
 
 _ARRAY_PARTS = {"_reconstruct", "ndarray", "dtype", "csr_matrix", "defaultdict", "list", "object"}
-_ARRAY_PARTS |= {"_reconstructor", "encode", "scalar", "_frombuffer"}
+_ARRAY_PARTS |= {"_reconstructor", "encode", "scalar", "_frombuffer", "bytearray"}
 _ARRAY_PACKAGES = {"numpy", "scipy", "collections", "builtins", "__builtin__", "_codecs"}
 _ARRAY_PACKAGES |= {"copyreg", "copy_reg"}
 _guarded = ContextVar("guarded", default=False)

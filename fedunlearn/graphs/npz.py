@@ -88,11 +88,15 @@ def _number_classes(labels: np.ndarray) -> Indices:
     labels = labels.ravel()
     if labels.dtype.kind in "US":
         labels = np.char.strip(labels.astype(str))
-        known = labels != ""
+        known = ~np.isin(labels, ["", str(UNLABELLED)])
     else:
         known = ~np.isnan(labels) & (labels != UNLABELLED)
-        if (labels[known] % 1 != 0).any():
-            raise ValueError("'labels' holds fractions; it needs whole numbers or names")
+        given = labels[known].astype(np.float64)
+        if not (np.isfinite(given) & (given >= 0) & (given == given.round())).all():
+            raise ValueError(
+                "'labels' holds fractions, or negative or infinite numbers; it needs names, or "
+                "whole numbers from 0 with -1 for no label"
+            )
     classes, numbers = np.unique(labels[known], return_inverse=True)
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise ValueError(

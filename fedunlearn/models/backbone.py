@@ -1,4 +1,4 @@
-"""What a graph network must provide, and the two layers that networks here are made of."""
+"""What a graph network must provide, and the layers that networks here are made of."""
 
 from typing import Protocol, runtime_checkable
 
@@ -9,6 +9,8 @@ from torch import Tensor
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.models.matrices import Matrix
 from fedunlearn.weights import Weights, glorot
+
+DROPOUT = 0.5
 
 
 @runtime_checkable
@@ -34,6 +36,13 @@ def new_layer(name: str, in_channels: int, out_channels: int, rng: np.random.Gen
 def linear(weights: Weights, name: str, x: Matrix) -> Tensor:
     """XW + b."""
     return x @ weights[f"{name}.weight"] + weights[f"{name}.bias"]
+
+
+def dropout(hidden: Tensor, rng: np.random.Generator | None) -> Tensor:
+    if rng is None:
+        return hidden
+    kept = torch.from_numpy(rng.random(hidden.shape, np.float32) >= DROPOUT)
+    return hidden * (kept.to(hidden) / (1 - DROPOUT))
 
 
 def convolve(weights: Weights, name: str, x: Matrix, inputs: Inputs) -> Tensor:

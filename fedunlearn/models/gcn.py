@@ -1,18 +1,18 @@
 """The two-layer graph convolutional network of Kipf and Welling (2017)."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from fedunlearn.models.backbone import convolve, new_layer
+from fedunlearn.models.backbone import convolve, dropout, new_layer
 from fedunlearn.models.inputs import Inputs
+from fedunlearn.models.linear import TWO_HOPS, Mix, signed_pair
 from fedunlearn.weights import Weights
-
-DROPOUT = 0.5
 
 
 class Gcn:
     """Â dropout(relu(ÂXW₁ + b₁)) W₂ + b₂."""
+
+    mixes = (TWO_HOPS,)
 
     def initial(
         self, features: int, hidden: int, classes: int, rng: np.random.Generator
@@ -23,10 +23,16 @@ class Gcn:
         self, weights: Weights, inputs: Inputs, rng: np.random.Generator | None = None
     ) -> Tensor:
         hidden = convolve(weights, "conv1", inputs.features, inputs).relu()
-        if rng is not None:
-            kept = torch.from_numpy(rng.random(hidden.shape, np.float32) >= DROPOUT)
-            hidden = hidden * (kept.to(hidden) / (1 - DROPOUT))
-        return convolve(weights, "conv2", hidden, inputs)
+        return convolve(weights, "conv2", dropout(hidden, rng), inputs)
+
+    def holding(self, mix: Mix, linear: Tensor, hidden: int, rng: np.random.Generator) -> Weights:
+        """Two units a class hold the linear model. The others are random, and have no say yet."""
+        first, second = signed_pair(linear)
+        units = len(second)
+        weights = self.initial(len(first), max(hidden, units), linear.shape[1], rng)
+        weights["conv1.weight"][:, :units] = first
+        weights["conv2.weight"].zero_()[:units] = second
+        return weights | {"conv2.bias": linear[-1].clone()}
 
 
 GCN = Gcn()

@@ -27,7 +27,7 @@ class Results:
     def __init__(self, settings: ExperimentSettings, options: Mapping[str, Any]) -> None:
         self.rows: list[dict[str, Any]] = []
         self.failures: list[dict[str, Any]] = []
-        self.folder = Path(settings.out).absolute()
+        self.folder = Path(settings.out).expanduser().absolute()
         self._head = {"config": settings.as_json(), "options": options}
         try:
             nearest = next(path for path in (self.folder, *self.folder.parents) if path.exists())

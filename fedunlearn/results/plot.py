@@ -15,7 +15,7 @@ def plot_tradeoff(rows: Sequence[Row], path: Path) -> None:
     figure = Figure(figsize=(7, 4), dpi=150, layout="constrained")
     axes = figure.subplots()
     methods = by_method(row for row in rows if row["asr"] is not None)
-    for index, ((method, own), marker) in enumerate(zip(methods.items(), cycle("Xs^Po*Dv"))):
+    for index, ((method, own), marker) in enumerate(zip(methods.items(), cycle("Xs^PovD<>"))):
         asr, accuracy = [row["asr"] for row in own], [row["accuracy"] for row in own]
         axes.scatter(asr, accuracy, s=16, alpha=0.45, marker=marker, color=f"C{index}")
         axes.scatter(
@@ -28,7 +28,11 @@ def plot_tradeoff(rows: Sequence[Row], path: Path) -> None:
             label=method,
             zorder=3,
         )
-    axes.set_xlim(-0.03, 1.03)
+    # The good methods crowd near 0.
+    axes.set_xscale("symlog", linthresh=0.03, linscale=0.6)
+    axes.set_xlim(-0.002, 1.15)
+    ticks = (0, 0.01, 0.03, 0.1, 0.3, 1)
+    axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.set_xlabel("backdoor success rate (lower is better)")
     axes.set_ylabel("accuracy at the remaining clients")
     axes.grid(alpha=0.3)

@@ -61,8 +61,8 @@ def _legend(rows: Sequence[Row], methods: Mapping[str, Sequence[Row]]) -> str:
     spread = f"mean ± standard deviation of {seeds} seeds" if seeds > 1 else "one seed"
     lines = [
         f"{rows[0]['dataset']}, {spread}. 'none' is the model before the request.",
-        "asr: the backdoor's success rate. prepare: seconds spent during training. "
-        "vs: times faster.",
+        "asr: the backdoor's success rate. prepare: seconds spent before the request. "
+        "vs: times faster, not counting those.",
     ]
     lines += [
         f"{method} failed on {seeds - len(own)} of the seeds, which its line leaves out."

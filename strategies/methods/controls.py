@@ -15,5 +15,5 @@ def recover_only(job: Job, request: Request, past: Past) -> Outcome:
     return Outcome(recover(job, request, past.model))
 
 
-NONE = Method(run=keep_model, guarantee="approximate")
+NONE = Method(run=keep_model, guarantee=None)
 RECOVERY = Method(run=recover_only, guarantee="approximate")

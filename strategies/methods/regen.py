@@ -38,6 +38,7 @@ def regen(job: Job, request: Request, past: Past) -> Outcome:
 REGEN = Method(
     run=regen,
     guarantee="approximate",
+    asks_leavers=True,
     options=RegenOptions,
     needs=(Sampler,),
     steps=(steps.train_sampler, steps.unlearn),

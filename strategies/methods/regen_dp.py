@@ -41,6 +41,7 @@ def regen_dp(job: Job, request: Request, past: Past) -> Outcome:
 REGEN_DP = Method(
     run=regen_dp,
     guarantee="approximate",
+    asks_leavers=True,
     options=RegenDpOptions,
     needs=(Sampler, UpdateSums),
     steps=REGEN.steps,

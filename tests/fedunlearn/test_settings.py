@@ -49,6 +49,8 @@ def test_case_spaces_and_repeats_do_not_matter():
         ({"overlap": "nan"}, "finite"),
         ({"rounds": "many"}, "valid integer"),
         ({"seeds": "-1"}, "at least 0"),
+        ({"seeds": "0-4"}, "as in 0,1,2"),
+        ({"options": '{"tokens": 2}'}, "method's name first"),
         ({"seeds": ""}, "'seeds'"),
         ({"device": "gpu"}, "Choose from: auto, cpu, cuda"),
     ],

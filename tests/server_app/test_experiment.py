@@ -12,7 +12,7 @@ from fedunlearn.offline import data_folder
 from server_app.app import app as server_app
 from tests.experiments import SHORT, experiment, hashes, results_in, set_options
 
-METHODS = ["none", "retrain", "retrain-early", "recovery", "regen", "regen-dp"]
+METHODS = ["none", "retrain", "retrain-early", "rebuild", "recovery", "regen", "regen-dp"]
 
 
 def by_method(results):
@@ -40,17 +40,26 @@ def test_with_default_settings_regen_removes_a_backdoor_that_recovery_leaves(
     assert list(rows) == METHODS
     assert rows["none"]["asr"] > 0.8
     assert rows["none"]["accuracy"] > 0.75
-    for method in ("retrain", "retrain-early", "regen", "regen-dp"):
+    for method in ("retrain", "retrain-early", "rebuild", "regen", "regen-dp"):
         assert rows[method]["asr"] < 0.15 < 0.4 < rows["recovery"]["asr"]
         assert rows[method]["accuracy"] > rows["none"]["accuracy"] - 0.07
     assert rows["retrain-early"]["rounds"] < rows["retrain"]["rounds"] == 50
+    assert rows["rebuild"]["rounds"] <= 10
+    assert rows["rebuild"]["accuracy"] > rows["retrain-early"]["accuracy"] - 0.02
     assert "| regen-dp " in capsys.readouterr().out
     assert imread(tmp_path / "tradeoff.png").std() > 0
 
 
 def test_rows_count_what_each_method_needs(reference):
     rows = by_method(reference)
-    assert [rows[method]["rounds"] for method in METHODS] == [4, 4, 4, 2, 4, 4]
+    assert [rows[method]["rounds"] for method in METHODS if method != "rebuild"] == [
+        4,
+        4,
+        4,
+        2,
+        4,
+        4,
+    ]
     assert [method for method in METHODS if rows[method]["prepare_seconds"]] == METHODS[-2:]
     model_bytes = 4 * (40 * 64 + 64 + 64 * 3 + 3)
     assert rows["retrain"]["bytes"] == pytest.approx(4 * 3 * 2 * model_bytes, rel=0.01)
@@ -100,7 +109,13 @@ def test_without_its_ascent_regen_is_exactly_recovery(short, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "variant", [{"protocol": "paper"}, {"partition": "louvain"}, {"overlap": 0}, {"rounds": 0}]
+    "variant",
+    [
+        {"protocol": "paper"},
+        {"backbone": "gcn-skip", "trainer": "fedadam"},
+        {"partition": "louvain"},
+        {"overlap": 0},
+    ],
 )
 def test_other_settings_give_other_models(variant, short, reference, tmp_path):
     changed = experiment(tmp_path, short | variant)
@@ -108,8 +123,9 @@ def test_other_settings_give_other_models(variant, short, reference, tmp_path):
     assert not set(hashes(changed).values()) & set(hashes(reference).values())
 
 
-def test_a_method_that_diverges_fails_alone_and_gets_no_row(short, tmp_path, capsys):
-    options = json.dumps({"regen": {"prompt-rate": 1e38, "sampler-rounds": 0}})
+@pytest.mark.parametrize("rate", ["prompt-rate", "sampler-rate"])
+def test_a_method_that_diverges_fails_alone_and_gets_no_row(rate, short, tmp_path, capsys):
+    options = json.dumps({"regen": {rate: 1e38, "sampler-rounds": 3}})
     settings = short | {"options": options, "methods": "regen,retrain", "out": tmp_path}
     assert main(["experiment", *set_options(settings)]) == 1
 

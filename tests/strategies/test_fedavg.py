@@ -52,7 +52,7 @@ def test_update_sums_add_up_to_the_models_whole_move():
     assert_close(kept["a"]["w"] + kept["b"]["w"], weights(1, 6)["w"])
 
 
-def stop_on(correct, losses, patience=2):
+def stop_on(correct, losses, patience=2, **more):
     """The model sent in round r is r - 1. Returns the one kept, and the rounds run."""
 
     def answer(client, header, order):
@@ -61,7 +61,7 @@ def stop_on(correct, losses, patience=2):
         return trained(header.round, validation=sums)
 
     strategy = fedavg(answer, "a", validate=True)
-    kept = strategy.run(weights(0), len(correct), Patience(patience))
+    kept = strategy.run(weights(0), len(correct), Patience(patience, **more))
     return kept["w"].item(), len(strategy.federation.grid.asked)
 
 
@@ -71,3 +71,9 @@ def test_early_stopping_keeps_the_model_that_was_validated_best():
 
 def test_a_falling_loss_carries_training_over_a_flat_accuracy():
     assert stop_on([3, 3, 3, 3, 8, 8, 8, 8], [9, 8, 7, 6, 5, 5, 5, 5]) == (4, 7)
+
+
+def test_in_haste_a_loss_that_has_halved_no_longer_counts():
+    correct, losses = [3, 3, 3, 8, 7, 7, 7, 7], [20, 15, 12, 9, 8, 7, 6, 5]
+    assert stop_on(correct, losses) == (3, 8)
+    assert stop_on(correct, losses, hasty=True) == (3, 6)

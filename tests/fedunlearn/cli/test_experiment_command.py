@@ -16,6 +16,7 @@ from tests.graphs import save_npz, small_graph
         ("--methods no.such:thing", "cannot load the method 'no.such:thing'"),
         ("--methods math:pi", "is a float, not a"),
         ("--set backbone=math:pi", "is not a"),
+        ("--set backbone=fedunlearn.models.gcn:Gcn", "is not an instance"),
         ("--set leavers=11", "at most 9"),
         ("--set rounds", "KEY=VALUE"),
         ("--seeds 1 --set seeds=2", "disagree"),

@@ -62,7 +62,13 @@ def test_a_planetoid_file_cannot_run_code(data, tmp_path):
 
 @pytest.mark.parametrize(
     ("title", "sizes"),
-    [("Cora", (2708, 10556, 1433, 7)), ("Photo", (7650, 238162, 745, 8))],
+    [
+        ("Cora", (2708, 10556, 1433, 7)),
+        ("CiteSeer", (3327, 9104, 3703, 6)),
+        ("PubMed", (19717, 88648, 500, 3)),
+        ("Photo", (7650, 238162, 745, 8)),
+        ("CS", (18333, 163788, 6805, 15)),
+    ],
 )
 def test_real_data_sets_have_their_published_sizes(title, sizes):
     if not (data_folder() / title / "raw").exists():

@@ -30,6 +30,8 @@ REFUSED = {
     "59 labels": {"labels": LABELS[1:]},
     "has 1 classes": {"labels": LABELS * 0},
     "fractions": {"labels": LABELS + 0.5},
+    "-1 for no label": {"labels": np.r_[-100, LABELS[1:]]},
+    "infinite numbers": {"labels": np.r_[np.inf, LABELS[1:]]},
     "one class a node": {"labels": np.eye(3)[LABELS]},
     "plain numbers or text": {"labels": LABELS.astype(object)},
     "NaN or infinite value in row 0": {"attr_data": VALUES * np.nan},

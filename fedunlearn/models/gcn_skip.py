@@ -1,0 +1,53 @@
+"""A GCN in which a node's own features have a path that its neighbours cannot blur."""
+
+import numpy as np
+from torch import Tensor
+
+from fedunlearn.models.backbone import convolve, dropout
+from fedunlearn.models.gcn import GCN
+from fedunlearn.models.inputs import Inputs
+from fedunlearn.models.linear import BLEND, OWN_ONLY, TWO_HOPS, Mix, signed_pair
+from fedunlearn.weights import Weights, glorot
+
+# At full strength the own path learns a small graph's nodes by heart before the edges can help.
+OWN = 0.5
+
+
+class GcnSkip:
+    """H = dropout(relu(ÂXW₁ + b₁ + ½XS₁)), and then ÂHW₂ + b₂ + ½HS₂."""
+
+    mixes = (TWO_HOPS, BLEND, OWN_ONLY)
+
+    def initial(
+        self, features: int, hidden: int, classes: int, rng: np.random.Generator
+    ) -> Weights:
+        return GCN.initial(features, hidden, classes, rng) | {
+            "own1.weight": glorot(features, hidden, rng),
+            "own2.weight": glorot(hidden, classes, rng),
+        }
+
+    def logits(
+        self, weights: Weights, inputs: Inputs, rng: np.random.Generator | None = None
+    ) -> Tensor:
+        own = OWN * (inputs.features @ weights["own1.weight"])
+        hidden = dropout((convolve(weights, "conv1", inputs.features, inputs) + own).relu(), rng)
+        return convolve(weights, "conv2", hidden, inputs) + OWN * (hidden @ weights["own2.weight"])
+
+    def holding(self, mix: Mix, linear: Tensor, hidden: int, rng: np.random.Generator) -> Weights:
+        """Two units a class go on through the second convolution, and two more go past it."""
+        first, second = signed_pair(linear)
+        far, near = slice(len(second)), slice(len(second), 2 * len(second))
+        weights = self.initial(len(first), max(hidden, near.stop), linear.shape[1], rng)
+        weights["conv1.weight"][:, far] = first
+        weights["own1.weight"][:, far] = 0
+        weights["conv2.weight"].zero_()[far] = mix.far * second
+        weights["conv1.weight"][:, near] = mix.near * first
+        weights["own1.weight"][:, near] = mix.own * first / OWN
+        weights["own2.weight"].zero_()[near] = second / OWN
+        if not (mix.own or mix.near):  # a unit that is always 0 could never learn
+            weights["own1.weight"][:, near] = first
+            weights["own2.weight"].zero_()
+        return weights | {"conv2.bias": linear[-1].clone()}
+
+
+GCN_SKIP = GcnSkip()

@@ -1,0 +1,51 @@
+"""Linear models on propagated features, and the networks that can compute one exactly."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fedunlearn.models.inputs import Inputs
+from fedunlearn.weights import Weights
+
+
+class Mix(NamedTuple):
+    """The features own·X + near·ÂX + far·Â²X."""
+
+    own: float
+    near: float
+    far: float
+
+    def times(self, inputs: Inputs, linear: Tensor) -> Tensor:
+        """ZW, [n, columns], without forming Z. The last row of `linear` is the bias."""
+        own = inputs.features @ linear[:-1]
+        near = inputs.propagation @ own
+        return (
+            self.own * own + self.near * near + self.far * (inputs.propagation @ near) + linear[-1]
+        )
+
+
+TWO_HOPS, BLEND, OWN_ONLY = Mix(0, 0, 1), Mix(0.2, 0.3, 0.5), Mix(1, 0, 0)
+
+
+@runtime_checkable
+class HoldsLinear(Protocol):
+    """What a backbone adds in order to have `rebuild`."""
+
+    @property
+    def mixes(self) -> Sequence[Mix]: ...
+
+    def holding(self, mix: Mix, linear: Tensor, hidden: int, rng: np.random.Generator) -> Weights:
+        """Return weights whose logits are `mix.times(inputs, linear)`; wider, if need be."""
+
+
+def signed_pair(linear: Tensor) -> tuple[Tensor, Tensor]:
+    """Return A and B with relu(xA) B = xW, since relu(a) - relu(-a) = a.
+
+    They get equal norms, which is where weight decay would take them.
+    """
+    weight, identity = linear[:-1], torch.eye(linear.shape[1])
+    size = float(weight.norm() / identity.norm()) ** 0.5 or 1.0
+    return torch.cat([weight, -weight], dim=1) / size, torch.cat([identity, -identity]) * size

@@ -1,0 +1,12 @@
+"""The settings of `rebuild`."""
+
+from pydantic import Field
+
+from fedunlearn.options import Options
+
+
+class RebuildOptions(Options):
+    sketch: int = Field(64, ge=0, le=1024)
+    gradient_rounds: int = Field(7, ge=1, le=1000)
+    gradient_patience: int = Field(3, ge=1)
+    go_on: bool | None = None

@@ -1,0 +1,54 @@
+"""What a client tells the server about its training nodes' propagated features."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from fedunlearn.graphs.graph import MIN_BEHIND_A_SUM, Part
+from fedunlearn.models.inputs import Inputs
+from fedunlearn.models.linear import Mix
+from fedunlearn.randomness import Dice
+from fedunlearn.weights import Weights
+
+# A sketch as wide as the nodes are many would span their features.
+NODES_PER_SKETCH_COLUMN = 2
+# For the variances, which could otherwise be had only by forming Z.
+PROBES = 32
+
+
+def sketching_matrix(features: int, width: int, seed: int) -> Tensor:
+    """Ω, the same at the server and at every client."""
+    return torch.from_numpy(Dice(seed)("sketch").standard_normal((features, width), np.float32))
+
+
+def safe_nodes(inputs: Inputs) -> Tensor:
+    """The training nodes, less those of a class so small here that its sum would show them."""
+    nodes = inputs.nodes[Part.TRAIN]
+    labels = inputs.labels[nodes]
+    return nodes[labels.bincount()[labels] >= MIN_BEHIND_A_SUM]
+
+
+def local_sums(
+    inputs: Inputs, nodes: Tensor, mix: Mix, omega: Tensor, rng: np.random.Generator
+) -> Weights:
+    """Sum over `nodes`, with C for their features less the mean.
+
+    Returns `classes`, ZᵀY; `scatter`, an estimate of the diagonal of CᵀC; and if the nodes are
+    enough, `sketch`, CᵀCΩ.
+    """
+    features, width = omega.shape
+    width *= len(nodes) >= NODES_PER_SKETCH_COLUMN * width
+    classes = inputs.graph.classes
+    linear = torch.zeros(features + 1, width + PROBES + classes, device=inputs.device)
+    linear[:-1, :width] = omega[:, :width]
+    projected = mix.times(inputs, linear.requires_grad_())[nodes]
+
+    signs = torch.from_numpy(rng.choice([-1, 1], (len(nodes), PROBES))).float()
+    centred = torch.cat([projected[:, :width].detach(), signs.to(inputs.device)], dim=1)
+    factors = torch.cat([centred - centred.mean(dim=0), one_hot(inputs.labels[nodes], classes)], 1)
+    # The gradient of a product with Z is a product with Zᵀ.
+    (products,) = torch.autograd.grad(projected, linear, factors)
+    sketch, probed, class_sums = torch.split(products, [width, PROBES, classes], dim=1)
+    sums = {"classes": class_sums, "scatter": probed[:-1].square().mean(dim=1)}
+    return sums | ({"sketch": sketch[:-1]} if width else {})

@@ -1,0 +1,45 @@
+"""Logistic regression by L-BFGS, one gradient a round, preconditioned by the ridge's sketch."""
+
+from collections.abc import Mapping, Sequence
+
+from fedunlearn.models.linear import Mix
+from fedunlearn.rebuild import steps
+from fedunlearn.rebuild.lbfgs import Lbfgs
+from fedunlearn.rebuild.ridge import Ridge
+from fedunlearn.steps import Parcel
+from fedunlearn.weights import Weights
+from strategies.base import RoundStrategy
+from strategies.federation import Call, Federation
+from strategies.stopping import pool_scores
+
+# Logits are larger than ridge's scores, so the same shrinking takes a smaller penalty.
+PENALTY_SHARE = 1 / 30
+
+
+class LinearDescent(RoundStrategy):
+    title = "refining"
+
+    def __init__(
+        self, federation: Federation, clients: Sequence[str], mix: Mix, ridge: Ridge
+    ) -> None:
+        super().__init__(federation)
+        self.clients, self.mix = clients, mix
+        self._penalty, self._optimiser = PENALTY_SHARE * ridge.penalty, Lbfgs(ridge.solve)
+
+    def plan(self, server_round: int, weights: Weights) -> Call:
+        order = Parcel({"model": weights}, {"mix": self.mix})
+        return Call(steps.find_linear_gradient, self.clients, order, server_round)
+
+    def combine(self, call: Call, weights: Weights, replies: Mapping[str, Parcel]) -> Weights:
+        linear = weights["linear"]
+        nodes = sum(reply.values["examples"] for reply in replies.values())
+        value = self._penalty / 2 * float(linear[:-1].square().sum())
+        gradient = self._penalty * linear
+        gradient[-1] = 0  # the bias is free
+        for reply in replies.values():
+            value += reply.values["loss"] / nodes
+            gradient += reply.arrays["gradient"]["linear"] / nodes
+        return {"linear": self._optimiser.step(linear, value, gradient)}
+
+    def measure(self, replies: Mapping[str, Parcel]) -> dict[str, float]:
+        return pool_scores(reply.values["validation"] for reply in replies.values())

@@ -1,0 +1,76 @@
+"""A linear model in two rounds: ridge regression from sums, tuned on validation nodes."""
+
+from collections.abc import Mapping, Sequence
+from statistics import median_low
+
+import torch
+
+from fedunlearn.models.linear import Mix
+from fedunlearn.rebuild import steps
+from fedunlearn.rebuild.ridge import Moments, Ridge
+from fedunlearn.rebuild.sums import NODES_PER_SKETCH_COLUMN, sketching_matrix
+from fedunlearn.steps import Parcel
+from fedunlearn.weights import Weights, average
+from strategies.base import RoundStrategy
+from strategies.federation import Call
+from strategies.job import Job
+
+PENALTIES = (0.3, 1.0, 3.0, 10.0, 30.0)  # in the moments' unit
+TEMPERATURES = tuple(2 ** (half / 2) for half in range(2, 14))
+
+
+class RidgeStart(RoundStrategy):
+    """Round 1 gives a model for each mix and penalty; round 2 picks one, and its temperature.
+
+    Attributes:
+        mix, ridge: the choice, once both rounds have run.
+        negative_share: how much of the features' squares comes from values below zero.
+    """
+
+    title = "ridge"
+    ROUNDS = 2
+    mix: Mix
+    ridge: Ridge
+    negative_share: float
+
+    def __init__(self, job: Job, clients: Sequence[str], mixes: Sequence[Mix], sketch: int) -> None:
+        super().__init__(job.federation)
+        self.clients, self._classes = clients, job.classes
+        self._mixes = {f"mix {index}": mix for index, mix in enumerate(mixes)}
+        # Narrow enough for the typical client to send, with room for its small classes to drop out.
+        typical = median_low(filter(None, (job.training_nodes[name] for name in clients)))
+        width = min(sketch, job.features, typical // (NODES_PER_SKETCH_COLUMN + 1))
+        self._omega = sketching_matrix(job.features, width, job.federation.seed)
+        self._ridges: dict[str, list[Ridge]] = {}
+
+    def plan(self, server_round: int, weights: Weights) -> Call:
+        if server_round == 1:
+            order = Parcel(values={"mixes": self._mixes, "width": self._omega.shape[1]})
+            return Call(steps.send_sums, self.clients, order, server_round)
+        order = Parcel(
+            {"candidates": weights}, {"mixes": self._mixes, "temperatures": TEMPERATURES}
+        )
+        return Call(steps.try_candidates, self.clients, order, server_round)
+
+    def combine(self, call: Call, weights: Weights, replies: Mapping[str, Parcel]) -> Weights:
+        parcels = list(replies.values())
+        return self._fit(parcels) if call.round == 1 else self._choose(weights, parcels)
+
+    def _fit(self, replies: Sequence[Parcel]) -> Weights:
+        squares = sum(reply.values["squares"] for reply in replies) or 1
+        self.negative_share = sum(reply.values["negative squares"] for reply in replies) / squares
+        for name in self._mixes:
+            sums = [reply.arrays[name] for reply in replies if reply.arrays]
+            moments = Moments.of(sums, self._omega, self._classes)
+            self._ridges[name] = [Ridge(moments, penalty * moments.unit) for penalty in PENALTIES]
+        return {
+            name: torch.stack([ridge.fit() for ridge in ridges], dim=1)
+            for name, ridges in self._ridges.items()
+        }
+
+    def _choose(self, candidates: Weights, replies: Sequence[Parcel]) -> Weights:
+        losses = average([reply.arrays["losses"] for reply in replies])
+        name = min(self._mixes, key=lambda name: float(losses[name].min()))
+        penalty, temperature = divmod(int(losses[name].argmin()), len(TEMPERATURES))
+        self.mix, self.ridge = self._mixes[name], self._ridges[name][penalty]
+        return {"linear": TEMPERATURES[temperature] * candidates[name][:, penalty]}
