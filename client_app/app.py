@@ -40,12 +40,16 @@ def _run_step(message: Message, context: Context) -> dict[str, Parcel]:
     if not isinstance(local_step, Step) or order is None:
         raise FedunlearnError(f"{header.step} is not a step, or came without an order")
     host = host_for(context)
-    order = Parcel({k: on_device(v, host.device) for k, v in order.arrays.items()}, order.values)
 
     replies = {}
     for name in header.clients:
         try:
-            replies[name] = local_step.run(host.client(name, header), order)
+            client = host.client(name, header)
+            arrays = {
+                key: on_device(own, client.holding.device) for key, own in order.arrays.items()
+            }
+            order = Parcel(arrays, order.values)
+            replies[name] = local_step.run(client, order)
         except DivergedError as error:
             raise DivergedError(f"{name}, round {header.round}: {error}") from None
         except FedunlearnError:

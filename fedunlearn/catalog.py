@@ -42,6 +42,9 @@ METHODS = Catalog(
         "regen-dp": "strategies.methods.regen_dp:REGEN_DP",
     },
 )
+HISTORIES = Catalog(
+    "history", {"sampler": "strategies.history:Sampler", "updates": "strategies.history:UpdateSums"}
+)
 TRAINERS = Catalog(
     "trainer", {"fedavg": "strategies.fedavg:FedAvg", "fedadam": "strategies.fedadam:FedAdam"}
 )

@@ -26,10 +26,12 @@ class Console:
     def note(self, text: str) -> None:
         print(text, file=self.err, flush=True)
 
-    def progress(self, rounds: range, title: str) -> "tqdm[int]":
+    def progress(self, rounds: range, title: str, *, may_stop: bool = False) -> "tqdm[int]":
+        """Rounds that may stop at any time are only counted."""
         label = f"{self.stage}: {title}" if self.stage else title
+        shown = iter(rounds) if may_stop else rounds
         return tqdm(
-            rounds, label, file=self.err, leave=False, unit="round", ncols=79, mininterval=0.3
+            shown, label, file=self.err, leave=False, unit=" rounds", ncols=79, mininterval=0.5
         )
 
 

@@ -2,14 +2,30 @@
 
 import difflib
 from collections.abc import Collection, Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, ValidationError
 from pydantic_core import ErrorDetails
 
 from fedunlearn.errors import InputError
 
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
+
+Item = TypeVar("Item")
+
+
+def _read_list(value: object) -> object:
+    if not isinstance(value, str | int):
+        return value
+    return [item.strip() for item in str(value).split(",") if item.strip()]
+
+
+# Flower's run config has no lists, so these are written with commas.
+Listed = Annotated[
+    tuple[Item, ...],
+    BeforeValidator(_read_list),
+    PlainSerializer(lambda items: ",".join(map(str, items))),
+]
 
 
 class Options(BaseModel):

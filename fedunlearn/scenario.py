@@ -6,9 +6,9 @@ from fedunlearn.errors import InputError
 from fedunlearn.graphs.backdoor import Backdoor
 from fedunlearn.graphs.graph import Graph
 from fedunlearn.graphs.partition import PARTITIONS
-from fedunlearn.graphs.protocols import PROTOCOLS
+from fedunlearn.graphs.protocols import PROTOCOLS, Share
 from fedunlearn.randomness import Dice
-from fedunlearn.settings import ExperimentSettings
+from fedunlearn.settings import Dealing, ExperimentSettings
 
 MIN_NODES_PER_CLIENT = 5
 
@@ -21,7 +21,7 @@ class Scenario:
     backdoor: Backdoor
 
 
-def client_names(settings: ExperimentSettings) -> list[str]:
+def client_names(settings: Dealing) -> list[str]:
     digits = len(str(settings.clients - 1))
     return [f"client-{index:0{digits}}" for index in range(settings.clients)]
 
@@ -33,7 +33,7 @@ def leaver_names(settings: ExperimentSettings, seed: int) -> list[str]:
     )
 
 
-def deal(graph: Graph, settings: ExperimentSettings, seed: int) -> dict[str, Graph]:
+def deal(graph: Graph, settings: Dealing, seed: int) -> dict[str, Share]:
     """Cut `graph` into the clients' graphs, split and overlapping as the protocol says."""
     too_small = InputError(
         f"{settings.dataset} has {graph.size} nodes, too few for {settings.clients} clients. "
@@ -46,12 +46,12 @@ def deal(graph: Graph, settings: ExperimentSettings, seed: int) -> dict[str, Gra
     if len(set(owners.tolist())) < settings.clients:
         raise too_small
     protocol = PROTOCOLS[settings.protocol]
-    graphs = protocol.deal(graph, owners, settings.clients, settings.overlap, dice)
-    return dict(zip(client_names(settings), graphs, strict=True))
+    shares = protocol.deal(graph, owners, settings.clients, settings.overlap, dice)
+    return dict(zip(client_names(settings), shares, strict=True))
 
 
 def build_scenario(graph: Graph, settings: ExperimentSettings, seed: int) -> Scenario:
-    graphs = deal(graph, settings, seed)
+    graphs = {name: share.graph for name, share in deal(graph, settings, seed).items()}
     leavers = leaver_names(settings, seed)
     backdoor = Backdoor.draw(graphs[leavers[0]], Dice(seed)("backdoor"))
     for name in leavers:

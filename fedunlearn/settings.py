@@ -7,12 +7,12 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
-from fedunlearn.catalog import BACKBONES, METHODS, TRAINERS
+from fedunlearn.catalog import BACKBONES, HISTORIES, METHODS, TRAINERS
 from fedunlearn.errors import InputError
 from fedunlearn.graphs.datasets import check_dataset
 from fedunlearn.graphs.partition import PARTITIONS
 from fedunlearn.graphs.protocols import PROTOCOLS
-from fedunlearn.options import Options, choose
+from fedunlearn.options import Listed, Options, choose
 
 # Flower's run config has no null, so for these keys AUTO stands for the protocol's default.
 BY_PROTOCOL = frozenset(PROTOCOLS["clean"].defaults)
@@ -83,35 +83,67 @@ class Settings(Options):
         return json.dumps(options, sort_keys=True)
 
 
-class ExperimentSettings(Settings):
-    """A graph dealt out to simulated clients, some of which leave."""
+class StoreSettings(Settings):
+    """For users' own tables. See `docs/life-cycle.md`."""
+
+    trainer: str = "fedadam"
+    backbone: str = "gcn-skip"
+    patience: int = Field(20, ge=1)
+    device: str = "cpu"
+    seed: Seed = 0
+    keep: Listed[str] = ()
+
+    def updated(self, given: Mapping[str, Any]) -> Self:
+        """Apply what a user gave. `options` change only the ones that they name."""
+        new = self.parse(self.as_json() | dict(given))
+        merged = {name: self.options.get(name, {}) | own for name, own in new.options.items()}
+        return new.model_copy(update={"options": self.options | merged})
+
+    @field_validator("keep")
+    @classmethod
+    def _known_histories(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(sorted(set(map(HISTORIES.check, names))))
+
+
+class Dealing(Options):
+    """A graph, and how it is dealt out to clients."""
 
     dataset: str = "demo"
-    methods: tuple[str, ...] = tuple(METHODS.built_in)
-    seeds: tuple[Seed, ...] = (0, 1)
-    clients: int = Field(10, ge=2, le=1000)
-    leavers: int = Field(4, ge=1)
+    clients: int = Field(10, ge=1, le=1000)
     overlap: float = Field(0.2, ge=0, le=1)
     protocol: str
     partition: str
-    out: str = Field("results", min_length=1)
 
     @model_validator(mode="before")
     @classmethod
     def _follow_protocol(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         name = choose("protocol", str(values.get("protocol", "clean")).lower(), PROTOCOLS)
-        return {**PROTOCOLS[name].defaults, **values, "protocol": name}
+        defaults = {k: v for k, v in PROTOCOLS[name].defaults.items() if k in cls.names()}
+        return {**defaults, **values, "protocol": name}
 
-    @field_validator("methods", "seeds", mode="before")
+    @field_validator("dataset")
     @classmethod
-    def _read_list(cls, value: object) -> object:
-        if not isinstance(value, str | int):
-            return value
-        return [item.strip() for item in str(value).strip(", ").split(",")]
+    def _known_dataset(cls, name: str) -> str:
+        return check_dataset(name)
 
-    @field_serializer("methods", "seeds")
-    def _write_list(self, items: tuple[object, ...]) -> str:
-        return ",".join(map(str, items))
+    @field_validator("partition")
+    @classmethod
+    def _known_partition(cls, name: str) -> str:
+        return choose("partition", name.lower(), PARTITIONS)
+
+
+class SplitSettings(Dealing):
+    seed: Seed = 0
+
+
+class ExperimentSettings(Settings, Dealing):
+    """Simulated clients, some of which leave."""
+
+    methods: Listed[str] = Field(tuple(METHODS.built_in), min_length=1)
+    seeds: Listed[Seed] = Field((0, 1), min_length=1)
+    clients: int = Field(10, ge=2, le=1000)
+    leavers: int = Field(4, ge=1)
+    out: str = Field("results", min_length=1)
 
     @field_validator("methods")
     @classmethod
@@ -129,16 +161,6 @@ class ExperimentSettings(Settings):
     @classmethod
     def _distinct_seeds(cls, seeds: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(dict.fromkeys(seeds))
-
-    @field_validator("dataset")
-    @classmethod
-    def _known_dataset(cls, name: str) -> str:
-        return check_dataset(name)
-
-    @field_validator("partition")
-    @classmethod
-    def _known_partition(cls, name: str) -> str:
-        return choose("partition", name.lower(), PARTITIONS)
 
     @model_validator(mode="after")
     def _someone_remains(self) -> Self:

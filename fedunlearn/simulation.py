@@ -13,12 +13,21 @@ from fedunlearn.models.inputs import Inputs
 from fedunlearn.scenario import build_scenario
 from fedunlearn.settings import ExperimentSettings
 from fedunlearn.steps import Client, Parcel, Step
+from fedunlearn.weights import Weights
 
 
 @dataclass(frozen=True)
 class SimulatedHolding:
     inputs: Inputs
     backdoor: Backdoor
+
+    @property
+    def device(self) -> torch.device:
+        return self.inputs.device
+
+    def noise_key(self, upload: Weights) -> str:
+        """No secret, so that an experiment can be repeated."""
+        return "noise"
 
     @cached_property
     def probe(self) -> Inputs:

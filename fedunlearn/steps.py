@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import torch
+
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.randomness import Dice
@@ -23,6 +25,12 @@ class Holding(Protocol):
 
     @property
     def inputs(self) -> Inputs: ...
+
+    @property
+    def device(self) -> torch.device: ...
+
+    def noise_key(self, upload: Weights) -> str:
+        """The purpose from which to draw the noise that hides `upload`."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Arithmetic on a model's weights, taken together as one vector."""
 
 import hashlib
+import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -62,7 +63,7 @@ def is_finite(weights: Weights) -> bool:
 
 def sha256(weights: Weights, schema: Mapping[str, object]) -> str:
     """Hash the weights and what they mean: no time, path or method enters."""
-    digest = hashlib.sha256(repr(sorted(schema.items())).encode())
+    digest = hashlib.sha256(json.dumps(schema, sort_keys=True).encode())
     for name, value in sorted(weights.items()):
         digest.update(repr((name, tuple(value.shape))).encode())
         digest.update(value.detach().cpu().numpy().astype("<f4").tobytes())

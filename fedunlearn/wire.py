@@ -25,12 +25,16 @@ _ERROR_CODES = {101: FedunlearnError, 102: InputError, 103: DivergedError}
 
 @dataclass(frozen=True)
 class Header:
-    """Who is to do which step. The seed and round decide their random numbers."""
+    """Who is to do which step. The seed and round decide their random numbers.
+
+    `briefing` tells a client with tables how to read them.
+    """
 
     step: str
     clients: list[str]
     seed: int
     round: int
+    briefing: str = ""
 
 
 def pack_order(header: Header, order: RecordDict) -> RecordDict:

@@ -45,7 +45,8 @@ class RoundStrategy(Strategy):
     def run(self, weights: Weights, rounds: int, patience: Patience | None = None) -> Weights:
         """Run all rounds and return the last weights or, with `patience`, the best."""
         arrays, config, grid = wire.pack_weights(weights), ConfigRecord(), self.federation.grid
-        with self.federation.console.progress(range(1, rounds + 1), self.title) as progress:
+        console, numbers = self.federation.console, range(1, rounds + 1)
+        with console.progress(numbers, self.title, may_stop=patience is not None) as progress:
             for server_round in progress:
                 messages = self.configure_train(server_round, arrays, config, grid)
                 sent = arrays

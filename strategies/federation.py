@@ -38,7 +38,7 @@ class Federation:
 
     Attributes:
         nodes: the node that serves each client; one node may serve several.
-        seed: sent with every order, for the clients' random numbers.
+        seed, briefing: sent with every order, see `wire.Header`.
     """
 
     grid: Grid
@@ -46,6 +46,7 @@ class Federation:
     timeout: float
     console: Console = field(default_factory=Console)
     seed: int = 0
+    briefing: str = ""
     _total: Cost = field(default_factory=Cost)
 
     def ask(self, call: Call) -> dict[str, Parcel]:
@@ -54,14 +55,11 @@ class Federation:
     def address(self, call: Call) -> list[Message]:
         """Write one message for each node that serves any of the call's clients."""
         order = wire.pack({"order": call.order})
-        return [
-            Message(
-                wire.pack_order(wire.Header(call.step.name, clients, self.seed, call.round), order),
-                node,
-                wire.STEP,
-            )
-            for node, clients in self._by_node(call.clients).items()
-        ]
+        messages = []
+        for node, clients in self._by_node(call.clients).items():
+            header = wire.Header(call.step.name, clients, self.seed, call.round, self.briefing)
+            messages.append(Message(wire.pack_order(header, order), node, wire.STEP))
+        return messages
 
     def exchange(self, messages: Iterable[Message]) -> list[Message]:
         self._total.rounds += 1

@@ -1,15 +1,53 @@
 """Options that several commands share."""
 
 import argparse
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
 
 from fedunlearn.errors import InputError
+from fedunlearn.options import Options
+from fedunlearn.tables.columns import Columns
 
-if TYPE_CHECKING:
-    Commands = argparse._SubParsersAction[argparse.ArgumentParser]
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+_COLUMN_HELP = {
+    "id": "the nodes' ids (default: id)",
+    "label": "their classes (default: label)",
+    "ignore": "leave it unread; may repeat",
+    "keep": "use it, although it looks like an identifier; may repeat",
+    "category": "read its numbers as categories; may repeat",
+}
 
 
-def add_set(parser: argparse.ArgumentParser) -> None:
+def add_command(
+    commands: Commands, command: Callable[[argparse.Namespace], None]
+) -> argparse.ArgumentParser:
+    """The function's name and docstring are the command's name and help."""
+    parser = commands.add_parser(
+        command.__name__, help=command.__doc__, description=command.__doc__
+    )
+    parser.set_defaults(command=command)
+    return parser
+
+
+def user_path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def add_columns(parser: argparse.ArgumentParser) -> None:
+    for role, text in _COLUMN_HELP.items():
+        action = "store" if role in ("id", "label") else "append"
+        parser.add_argument(f"--{role}-column", action=action, metavar="NAME", help=text)
+
+
+def given_columns(call: argparse.Namespace) -> Columns:
+    given = {role: getattr(call, f"{role}_column") for role in _COLUMN_HELP}
+    return Columns(**{role: names for role, names in given.items() if names})
+
+
+def add_set(parser: argparse.ArgumentParser, settings: type[Options]) -> None:
+    parser.epilog = f"Settings: {', '.join(settings.names())}."
     parser.add_argument(
         "--set",
         action="append",

@@ -2,26 +2,16 @@
 
 import argparse
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from fedunlearn.catalog import METHODS
-from fedunlearn.cli.arguments import add_set, given_settings
+from fedunlearn.cli.arguments import Commands, add_command, add_set, given_settings
 from fedunlearn.errors import InputError
 from fedunlearn.settings import ExperimentSettings
 from fedunlearn.tasks import Task
 
-if TYPE_CHECKING:
-    from fedunlearn.cli.arguments import Commands
 
-
-def register(commands: "Commands") -> None:
-    summary = "train simulated clients, let some leave, and compare the ways to forget them"
-    parser = commands.add_parser(
-        "experiment",
-        help=summary,
-        description=summary,
-        epilog=f"Settings: {', '.join(ExperimentSettings.names())}.",
-    )
+def register(commands: Commands) -> None:
+    parser = add_command(commands, experiment)
     parser.add_argument(
         "--dataset", help="demo (default), cora, citeseer, pubmed, photo, computers, cs, or an .npz"
     )
@@ -32,11 +22,11 @@ def register(commands: "Commands") -> None:
     parser.add_argument(
         "--supernodes", type=int, metavar="N", help="nodes on Ray (default: one a core)"
     )
-    add_set(parser)
-    parser.set_defaults(command=experiment)
+    add_set(parser, ExperimentSettings)
 
 
 def experiment(call: argparse.Namespace) -> None:
+    """train simulated clients, let some leave, and compare the ways to forget them"""
     settings = ExperimentSettings.parse(given_settings(call, "dataset", "methods", "seeds", "out"))
     if call.supernodes is not None and not (
         call.engine == "ray" and 1 <= call.supernodes <= settings.clients

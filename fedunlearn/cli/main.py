@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from fedunlearn.cli import experiment
+from fedunlearn.cli import data, experiment, store
 from fedunlearn.errors import FedunlearnError
 
 
@@ -16,7 +16,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=version("fedunlearn"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    experiment.register(commands)
+    for group in (data, store, experiment):
+        group.register(commands)
     return parser
 
 

@@ -1,16 +1,18 @@
 """The `inline` engine: the ServerApp and the ClientApp in this process, with no start-up cost."""
 
 import itertools
+import json
 import pkgutil
 from collections.abc import Iterable
-from typing import NoReturn
+from typing import Any, NoReturn
 
+import torch
 from flwr.app import Context, Message, RecordDict
 from flwr.clientapp import ClientApp
 from flwr.serverapp import Grid
 from flwr.supercore.task_identity import TaskIdentity
 
-from fedunlearn.tasks import CLIENT_APP, SERVER_APP, RunConfig, Task
+from fedunlearn.tasks import CLIENT_APP, RESULT, SERVER_APP, RunConfig, Task
 
 _SERVER_NODE = 1
 _run_ids = itertools.count(1)
@@ -47,6 +49,12 @@ class InlineGrid(Grid):
     run = property(_unused)
 
 
-def run_inline(task: Task) -> None:
+def run_inline(task: Task) -> Any:
+    """Return the task's result."""
     grid = InlineGrid(pkgutil.resolve_name(CLIENT_APP), task.run_config())
-    pkgutil.resolve_name(SERVER_APP)(grid, grid.server_context)
+    threads = torch.get_num_threads()
+    try:
+        pkgutil.resolve_name(SERVER_APP)(grid, grid.server_context)
+    finally:
+        torch.set_num_threads(threads)  # this may be a user's own program
+    return json.loads(str(grid.server_context.state[RESULT][RESULT]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -10,34 +11,41 @@ from fedunlearn.graphs.graph import UNLABELLED, Graph, Indices, Part
 from fedunlearn.randomness import Dice
 
 
+class Share(NamedTuple):
+    """A client's graph, and where its nodes stand in the whole one."""
+
+    nodes: Indices
+    graph: Graph
+
+
 @dataclass(frozen=True)
 class Protocol:
     """A way to deal a graph out, and the settings that go with it unless the user gives others.
 
-    `deal(graph, owners, clients, overlap, dice)` returns each client's graph.
+    `deal(graph, owners, clients, overlap, dice)` returns each client's share.
     """
 
-    deal: Callable[[Graph, Indices, int, float, Dice], list[Graph]]
+    deal: Callable[[Graph, Indices, int, float, Dice], list[Share]]
     defaults: Mapping[str, int | str]
 
 
 def deal_clean(
     graph: Graph, owners: Indices, clients: int, overlap: float, dice: Dice
-) -> list[Graph]:
+) -> list[Share]:
     """One 60/20/20 split for all, so no client tests on a node that another trains on."""
     graph = with_split(graph, (0.6, 0.2, 0.2), dice("split"))
     holdings = lend_to_neighbours(graph, owners, clients, overlap, dice("overlap"))
-    return [graph.subgraph(nodes) for nodes in holdings]
+    return [Share(nodes, graph.subgraph(nodes)) for nodes in holdings]
 
 
 def deal_paper(
     graph: Graph, owners: Indices, clients: int, overlap: float, dice: Dice
-) -> list[Graph]:
+) -> list[Share]:
     """A 40/10/20 split for each client, so one's test nodes are another's training nodes."""
     graph = with_unit_rows(graph)
     holdings = share_with_all(owners, clients, overlap, dice("overlap"))
     return [
-        with_split(graph.subgraph(nodes), (0.4, 0.1, 0.2), dice(f"split {client}"))
+        Share(nodes, with_split(graph.subgraph(nodes), (0.4, 0.1, 0.2), dice(f"split {client}")))
         for client, nodes in enumerate(holdings)
     ]
 

@@ -48,7 +48,7 @@ def local_sums(
     centred = torch.cat([projected[:, :width].detach(), signs.to(inputs.device)], dim=1)
     factors = torch.cat([centred - centred.mean(dim=0), one_hot(inputs.labels[nodes], classes)], 1)
     # The gradient of a product with Z is a product with Zᵀ.
-    (products,) = torch.autograd.grad(projected, linear, factors)
+    (products,) = torch.autograd.grad((projected * factors).sum(), linear)
     sketch, probed, class_sums = torch.split(products, [width, PROBES, classes], dim=1)
     sums = {"classes": class_sums, "scatter": probed[:-1].square().mean(dim=1)}
     return sums | ({"sketch": sketch[:-1]} if width else {})

@@ -32,5 +32,7 @@ def unlearn(client: Client, order: Parcel) -> Parcel:
     unlearned = ascend(client.backbone, model, sample, options, steps=steps, guide=guide)
     update = add(unlearned, model, -1)
     if order.values["privacy"]:
-        update = release(update, Privacy(**order.values["privacy"]), client.dice("noise"))
+        privacy = Privacy(**order.values["privacy"])
+        rng = client.dice(f"{client.holding.noise_key(update)} {privacy}")
+        update = release(update, privacy, rng)
     return Parcel({"update": update})

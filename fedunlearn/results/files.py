@@ -1,24 +1,18 @@
 """The folder of results."""
 
 import json
-import platform
 import tempfile
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from fedunlearn.errors import InputError
+from fedunlearn.files import written_whole
 from fedunlearn.results.plot import plot_tradeoff
 from fedunlearn.settings import ExperimentSettings
+from fedunlearn.versions import library_versions
 
 RESULTS_FILE, PLOT_FILE = "results.json", "tradeoff.png"
-
-
-def library_versions() -> dict[str, str]:
-    """What must be the same for a seed to give the same model."""
-    libraries = {name: version(name) for name in ("torch", "numpy", "scipy", "flwr")}
-    return libraries | {"python": platform.python_version(), "machine": platform.machine()}
 
 
 class Results:
@@ -44,7 +38,6 @@ class Results:
             "failures": self.failures,
         }
         self.folder.mkdir(parents=True, exist_ok=True)
-        partial = self.folder / f"{RESULTS_FILE}.partial"
-        partial.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n")
-        partial.replace(self.folder / RESULTS_FILE)
+        with written_whole(self.folder / RESULTS_FILE) as partial:
+            partial.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n")
         plot_tradeoff(self.rows, self.folder / PLOT_FILE)

@@ -60,13 +60,13 @@ def test_overlap_is_the_share_of_a_clients_nodes_that_another_holds(overlap, cli
 
 
 def test_clean_never_tests_on_a_node_that_anyone_trains_on():
-    graphs = deal_clean(TAGGED, OWNERS, 6, 0.4, Dice(0))
+    graphs = [share.graph for share in deal_clean(TAGGED, OWNERS, 6, 0.4, Dice(0))]
     train, val, test = (set().union(*(ids(g, part) for g in graphs)) for part in list(Part)[1:])
     assert (len(train), len(val), len(test), len(train | val | test)) == (360, 120, 120, 600)
 
 
 def test_paper_shares_with_all_splits_apart_and_normalises():
-    graphs = deal_paper(TAGGED, OWNERS, 6, 0.2, Dice(0))
+    graphs = [share.graph for share in deal_paper(TAGGED, OWNERS, 6, 0.2, Dice(0))]
     assert len(set.intersection(*map(ids, graphs))) == 120
     assert ids(graphs[0], Part.TEST) & ids(graphs[1], Part.TRAIN)
     shares = np.bincount(graphs[0].parts) / graphs[0].size
@@ -77,5 +77,5 @@ def test_paper_shares_with_all_splits_apart_and_normalises():
 @pytest.mark.parametrize("deal", [deal_clean, deal_paper])
 def test_unlabelled_nodes_are_in_no_part(deal):
     graph = replace(GRAPH, labels=np.where(np.arange(600) % 2, GRAPH.labels, UNLABELLED))
-    for own in deal(graph, OWNERS, 6, 0.2, Dice(0)):
+    for _, own in deal(graph, OWNERS, 6, 0.2, Dice(0)):
         assert set(own.parts[own.labels == UNLABELLED]) == {Part.UNUSED}

@@ -62,7 +62,9 @@ def test_a_sample_without_training_nodes_changes_nothing():
 
 
 def upload(privacy=None, **options):
-    client = Client(SimpleNamespace(inputs=INPUTS), GCN, Dice(0, "a", 2))
+    client = Client(
+        SimpleNamespace(inputs=INPUTS, noise_key=lambda upload: "noise"), GCN, Dice(0, "a", 2)
+    )
     arrays = {"model": MODEL, "guide": MODEL, "policy": new_policy(40, rng())}
     reply = steps.unlearn.run(client, Parcel(arrays, {"options": options, "privacy": privacy}))
     assert (list(reply.arrays), reply.values) == (["update"], {})  # nothing else leaves

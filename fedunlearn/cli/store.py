@@ -1,0 +1,109 @@
+"""`fedunlearn train`, `forget`, `predict` and `status`."""
+
+import argparse
+import sys
+from typing import Any
+
+from fedunlearn import api
+from fedunlearn.cli.arguments import (
+    Commands,
+    add_columns,
+    add_command,
+    add_set,
+    given_columns,
+    given_settings,
+    user_path,
+)
+from fedunlearn.errors import FedunlearnError, InputError
+from fedunlearn.settings import StoreSettings
+from fedunlearn.tables.folder import is_table
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, train)
+    parser.add_argument("federation", metavar="FED", help="a folder with one folder a client")
+    parser.add_argument("--store", required=True, help="a new folder for the model and its ledger")
+    parser.add_argument("--resume", action="store_true", help="finish a training that was cut off")
+    add_columns(parser)
+    add_set(parser, StoreSettings)
+
+    parser = add_command(commands, forget)
+    parser.add_argument("store", metavar="STORE")
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("--client", action="append", default=[], metavar="NAME", help="may repeat")
+    what.add_argument("--resume", action="store_true", help="serve the pending requests")
+    parser.add_argument(
+        "--method",
+        default="",
+        help="exact: rebuild (default), retrain; approximate: regen, regen-dp",
+    )
+    parser.add_argument("--dry-run", action="store_true", help="only say what would happen")
+    parser.add_argument("--yes", action="store_true", help="do not ask before acting")
+    parser.add_argument("--federation", metavar="FED", help="where the clients' folders have moved")
+    add_columns(parser)
+    add_set(parser, StoreSettings)
+
+    parser = add_command(commands, predict)
+    parser.add_argument("store", metavar="STORE")
+    parser.add_argument("folder", metavar="FOLDER", help="one client's tables; labels are optional")
+    parser.add_argument("--out", metavar="FILE.csv", required=True, type=user_path)
+    parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
+
+    parser = add_command(commands, status)
+    parser.add_argument("store", metavar="STORE")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def train(call: argparse.Namespace) -> None:
+    """train one model on all clients' tables, into a store"""
+    columns, settings = given_columns(call), given_settings(call)
+    store = api.train(
+        call.federation, call.store, columns=columns, settings=settings, resume=call.resume
+    )
+    print(store.status())
+
+
+def forget(call: argparse.Namespace) -> None:
+    """take clients out of a store's model"""
+    store = api.Store(call.store, federation=call.federation, columns=given_columns(call))
+    how: dict[str, Any] = {"method": call.method, "settings": given_settings(call)}
+    if call.dry_run or not call.yes:
+        plan = store.plan(call.client, **how)
+        print(plan, file=sys.stdout if call.dry_run else sys.stderr)
+        if call.dry_run:
+            return
+        if plan.leavers:
+            _confirm()
+    print(store.forget(call.client, **how) if call.client else store.resume(**how))
+
+
+def _confirm() -> None:
+    print("This cannot be undone. Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not answer:
+        print(file=sys.stderr)
+        raise InputError("no answer, so nothing is changed. --yes answers in advance.")
+    if answer.strip().lower() not in ("y", "yes"):
+        raise FedunlearnError("not confirmed, so nothing is changed.")
+
+
+def predict(call: argparse.Namespace) -> None:
+    """classify the nodes in a folder of tables"""
+    store = api.Store(call.store)
+    if is_table(call.out) or call.out.resolve().is_relative_to(store.path):
+        raise InputError(
+            f"{call.out} is named as a client's table, or in the store. Choose another."
+        )
+    if call.out.is_dir() or not call.out.parent.is_dir():
+        raise InputError(f"--out needs a file in a folder that exists, but got {call.out}")
+    prediction = store.predict(call.folder)
+    prediction.write(call.out, probabilities=call.probabilities)
+    for note in prediction.notes:
+        print(f"note: {note}", file=sys.stderr)
+    print(f"{call.out}: {len(prediction.ids):,} nodes")
+
+
+def status(call: argparse.Namespace) -> None:
+    """show a store's model, clients and requests"""
+    found = api.Store(call.store).status()
+    print(found.model_dump_json(indent=2) if call.json else found)

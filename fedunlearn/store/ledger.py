@@ -1,0 +1,124 @@
+"""What has happened to a store, as a chain of entries."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from fedunlearn.records import Record
+
+Guarantee = Literal["exact", "approximate"]
+
+
+class Link(Record):
+    """`previous` is the hash of the entry before."""
+
+    time: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    previous: str = ""
+
+    def digest(self) -> str:
+        # Only what the file holds, so that a field added later leaves old hashes as they are.
+        content = json.dumps(self.model_dump(mode="json", exclude_unset=True), sort_keys=True)
+        return hashlib.sha256(content.encode()).hexdigest()
+
+
+class NewModel(Link):
+    """`accuracy` is on the test nodes of `clients`, if they have any."""
+
+    clients: list[str]
+    sha256: str
+    accuracy: float | None
+    rounds: int
+    seconds: float
+    settings: dict[str, Any]
+    versions: dict[str, str]
+
+
+class Trained(NewModel):
+    event: Literal["trained"] = "trained"
+
+
+class Requested(Link):
+    """Written before work starts. A later entry with the same `id` changes how it is served."""
+
+    event: Literal["requested"] = "requested"
+    id: int
+    kind: Literal["client"] = "client"
+    leavers: list[str]
+    method: str
+    guarantee: Guarantee
+    settings: dict[str, Any]
+
+
+class Served(NewModel):
+    event: Literal["served"] = "served"
+    requests: list[int]
+    method: str
+    guarantee: Guarantee
+    details: dict[str, Any]
+
+
+class Purged(Link):
+    """The old model, and all else that the requests served before it rule out, are deleted."""
+
+    event: Literal["purged"] = "purged"
+
+
+Entry = Annotated[Trained | Requested | Served | Purged, Field(discriminator="event")]
+
+
+class RequestState(Record):
+    """One request, as the entries about it leave it. It is `done` once the store is purged."""
+
+    id: int
+    kind: str
+    leavers: list[str]
+    state: Literal["pending", "done"]
+    method: str
+    guarantee: Guarantee
+    requested: str
+    rounds: int | None = None
+    seconds: float | None = None
+
+
+def unserved(ledger: Sequence[Entry]) -> list[Requested]:
+    waiting: dict[int, Requested] = {}
+    for entry in ledger:
+        if isinstance(entry, Requested):
+            waiting[entry.id] = entry
+        elif isinstance(entry, Served):
+            waiting = {
+                key: request for key, request in waiting.items() if key not in entry.requests
+            }
+    return list(waiting.values())
+
+
+def request_states(ledger: Sequence[Entry]) -> list[RequestState]:
+    states: dict[int, dict[str, Any]] = {}
+    for entry in ledger:
+        if isinstance(entry, Requested):
+            state = states.setdefault(entry.id, {"requested": entry.time, "state": "pending"})
+            state |= entry.model_dump(include={"id", "kind", "leavers", "method", "guarantee"})
+        elif isinstance(entry, Served):
+            for key in entry.requests:
+                states[key] |= entry.model_dump(
+                    include={"method", "guarantee", "rounds", "seconds"}
+                )
+        elif isinstance(entry, Purged):
+            for state in states.values():
+                state["state"] = "done" if "rounds" in state else "pending"
+    return [RequestState(**state) for state in states.values()]
+
+
+def residue(ledger: Sequence[Entry]) -> list[str]:
+    """Who has left only approximately. Any exact request takes out what is left of them."""
+    leavers = {entry.id: entry.leavers for entry in ledger if isinstance(entry, Requested)}
+    names: list[str] = []
+    for entry in ledger:
+        if isinstance(entry, Served):
+            names += [name for key in entry.requests for name in leavers[key]]
+            names = [] if entry.guarantee == "exact" else names
+    return names

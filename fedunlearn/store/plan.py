@@ -1,0 +1,39 @@
+"""What `forget` will do, before it does it."""
+
+from fedunlearn.records import Record
+from fedunlearn.store.ledger import Guarantee
+
+_MEANINGS = {
+    "exact": (
+        "the new model will be a function of the remaining clients' tables alone. The old "
+        "model, and all that was kept beside it, will be deleted."
+    ),
+    "approximate": (
+        "the new model will start from the old one, and some of the data may be left in it. The "
+        "old model and the leavers' history will be deleted; the schema and the sampler stay."
+    ),
+}
+
+
+class Plan(Record):
+    """`leavers` is empty if nothing is to be served. `problems` would leave the request pending."""
+
+    leavers: list[str]
+    remaining: list[str]
+    method: str
+    guarantee: Guarantee
+    asks_leavers: bool
+    problems: list[str] = []
+
+    def __str__(self) -> str:
+        if not self.leavers:
+            return "No request is waiting to be served."
+        leavers = "The leavers must take part too." if self.asks_leavers else "No leaver is asked."
+        lines = [
+            f"Forget {', '.join(self.leavers)} by '{self.method}'.",
+            f"This is {self.guarantee}: {_MEANINGS[self.guarantee]}",
+            f"Remaining: {', '.join(self.remaining)}. {leavers}",
+        ]
+        if self.problems:
+            lines += ["It will stay pending until this is mended:", *self.problems]
+        return "\n".join(lines)

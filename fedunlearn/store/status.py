@@ -1,0 +1,90 @@
+"""What `status` shows."""
+
+from pathlib import Path
+
+from tabulate import tabulate
+
+from fedunlearn.records import Record
+from fedunlearn.store.ledger import RequestState, request_states, residue
+from fedunlearn.store.manifest import Manifest
+
+
+class CurrentModel(Record):
+    """`sha256` covers the weights and the schema."""
+
+    path: str
+    sha256: str
+
+
+class Status(Record):
+    """`model` is None until training has finished.
+
+    Attributes:
+        clients: those in the current model.
+        accuracy: on their test nodes, if they have any.
+        residue: those who have left only approximately.
+    """
+
+    format: int
+    federation: str
+    clients: list[str]
+    model: CurrentModel | None
+    accuracy: float | None
+    requests: list[RequestState]
+    residue: list[str]
+
+    @classmethod
+    def of(cls, store: Path, manifest: Manifest) -> "Status":
+        file, latest = manifest.model, manifest.latest
+        model = None
+        if file and latest:
+            model = CurrentModel(path=str(store / file.path), sha256=latest.sha256)
+        return cls(
+            format=manifest.format,
+            federation=manifest.federation,
+            clients=manifest.clients,
+            model=model,
+            accuracy=latest.accuracy if latest else None,
+            requests=request_states(manifest.ledger),
+            residue=residue(manifest.ledger),
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        """What anyone who uses the model should know."""
+        warnings = [
+            f"Request {request.id} is pending: the store still holds what it learnt from "
+            f"{', '.join(request.leavers)}. Finish it with `forget --resume`."
+            for request in self.requests
+            if request.state == "pending"
+        ]
+        if self.residue:
+            warnings.append(
+                f"Forgetting {', '.join(self.residue)} was approximate, so some of the data may "
+                f"be left in the model. `forget --client {self.residue[-1]}` takes it out exactly."
+            )
+        return warnings
+
+    def __str__(self) -> str:
+        if self.model is None:
+            return "Training has not finished. If it is not running, go on with `train --resume`."
+        accuracy = (
+            "no test nodes" if self.accuracy is None else f"{self.accuracy:.3f} on test nodes"
+        )
+        facts = {
+            "clients": ", ".join(self.clients),
+            "accuracy": accuracy,
+            "model": self.model.path,
+            "sha256": self.model.sha256,
+        }
+        requests = [
+            {"request": request.id, "forget": ", ".join(request.leavers)}
+            | request.model_dump(include={"state", "method", "guarantee", "rounds", "seconds"})
+            for request in self.requests
+        ]
+        parts = [
+            tabulate(facts.items(), tablefmt="plain", disable_numparse=True),
+            tabulate(requests, headers="keys", disable_numparse=True, missingval="-"),
+            "\n".join(self.warnings),
+        ]
+        return "\n\n".join(filter(None, parts))

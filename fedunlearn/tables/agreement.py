@@ -1,0 +1,199 @@
+"""One schema from the clients' surveys. It is a function of these surveys and nothing else."""
+
+import math
+import shlex
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from fedunlearn.tables.columns import Columns
+from fedunlearn.tables.findings import Findings
+from fedunlearn.tables.schema import CategoryColumn, NumberColumn, Schema, SparseBlock
+from fedunlearn.tables.spelling import column_key, doubtful_pair, fold
+from fedunlearn.tables.survey import (
+    MAX_CATEGORIES,
+    MAX_CLASSES,
+    MAX_SPARSE,
+    ColumnSurvey,
+    Sums,
+    Survey,
+    too_many_categories,
+)
+
+# A column with fewer non-zero cells keeps its zeros: centring it costs memory and accuracy.
+DENSE_FROM = 0.25
+# The sparse block is scaled so that a typical node's features have this length.
+SPARSE_LENGTH = 4.0
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """The schema holds only if `findings` has no problems. `read_as` says it for each column."""
+
+    schema: Schema
+    findings: Findings
+    read_as: dict[str, str]
+    parts: dict[str, dict[str, int]]
+
+
+def agree(surveys: Mapping[str, Survey]) -> Agreement:
+    findings = Findings()
+    for survey in surveys.values():
+        findings.problems += survey.problems
+        findings.notes += survey.notes
+    read = {name: survey for name, survey in sorted(surveys.items()) if survey.file}
+    columns, read_as = [], {}
+    for key in sorted({key for survey in read.values() for key in survey.columns}):
+        held = {s.file: s.columns[key] for s in read.values() if key in s.columns}
+        name = next(iter(held.values())).name
+        lacking = [survey.file for survey in read.values() if key not in survey.columns]
+        column, read_as[name] = _agree_on_column(key, name, held, lacking, findings)
+        columns.append(column)
+
+    borrow = not any(survey.parts["val"] for survey in read.values())
+    schema = Schema(
+        numbers=tuple(column for column in columns if isinstance(column, NumberColumn)),
+        categories=tuple(column for column in columns if isinstance(column, CategoryColumn)),
+        sparse=_agree_on_sparse(read, findings),
+        classes=_agree_on_classes(read, findings),
+        borrow_validation=borrow,
+    )
+    parts = {name: s.borrowed_parts if borrow else s.parts for name, s in read.items()}
+    if not findings.problems and not all(
+        any(own[part] for own in parts.values()) for part in ("train", "val")
+    ):
+        findings.refuse(
+            ", ".join(surveys), "too few labelled nodes to both train and validate. Label more."
+        )
+    if borrow and not findings.problems:
+        findings.notes.append(
+            "there are no validation nodes, so a fifth of the training nodes serve"
+        )
+    return Agreement(schema, findings, read_as, parts)
+
+
+def check_first_model(
+    surveys: Mapping[str, Survey], agreement: Agreement, columns: Columns
+) -> None:
+    """Add what `train` refuses, but a request must not: a leaver may take these things with it."""
+    findings, schema = agreement.findings, agreement.schema
+    if all(survey.file for survey in surveys.values()):
+        held = {key for survey in surveys.values() for key in survey.columns}
+        for name in columns.ignore + columns.keep + columns.category:
+            if column_key(name) not in held:
+                findings.refuse(f"column '{name}'", "no client has a feature column of this name.")
+    if findings.problems:
+        return
+    if len(schema.classes) < 2:
+        findings.refuse("the labels", "all are the same, and a model needs two classes at least.")
+    if not (schema.numbers or schema.categories or schema.sparse.names):
+        findings.refuse("the nodes", "no column can serve as a feature. Add one, or features.csv.")
+
+
+def _agree_on_column(
+    key: str, name: str, held: Mapping[str, ColumnSurvey], lacking: list[str], findings: Findings
+) -> tuple[NumberColumn | CategoryColumn | None, str]:
+    """`held` has the column's survey by file."""
+    by_kind = {column.kind: file for file, column in reversed(list(held.items()))}
+    if "ignored" in by_kind:
+        return None, "unused: ignored"
+    if lacking:
+        findings.refuse(
+            ", ".join(lacking),
+            f"no column '{name}', which {next(iter(held))} has. Add it, with empty cells if need "
+            f"be, or give --ignore-column {shlex.quote(name)}.",
+        )
+    if mixed := by_kind.keys() >= {"number", "category"}:
+        findings.refuse(
+            f"{by_kind['category']}, column '{name}'",
+            f"it holds text, but numbers in {by_kind['number']}. Write both alike; if they are "
+            f"codes, give --category-column {shlex.quote(name)}.",
+        )
+    if lacking or mixed or "refused" in by_kind:
+        return None, "refused"
+    missing = sum(column.missing for column in held.values())
+    if "category" in by_kind:
+        return _agree_on_categories(key, name, held, missing, findings)
+    if sums := [column.sums for column in held.values() if column.sums]:
+        return _agree_on_scale(key, sums, missing)
+    return None, "unused: empty" if by_kind.keys() == {"empty"} else "unused: too few values"
+
+
+def _agree_on_scale(
+    key: str, sums: Sequence[Sums], missing: int
+) -> tuple[NumberColumn | None, str]:
+    count, nonzero = sum(own.count for own in sums), sum(own.nonzero for own in sums)
+    mean = math.fsum(own.count * own.mean for own in sums) / count
+    spread = math.fsum(own.spread + own.count * (own.mean - mean) ** 2 for own in sums)
+    centre, scale = mean, math.sqrt(spread / count)
+    if scale <= 1e-12 * abs(mean):
+        if not missing:
+            return None, "unused: always the same"
+        scale = abs(mean) or 1.0
+    elif sum(own.ones for own in sums) == nonzero:
+        centre, scale = 0.0, 1.0
+    elif nonzero < DENSE_FROM * count:
+        centre, scale = 0.0, math.sqrt((spread + count * mean**2) / nonzero)
+    column = NumberColumn(key=key, centre=centre, scale=scale, marks_missing=missing > 0)
+    return column, "number, with missing values" if missing else "number"
+
+
+def _agree_on_categories(
+    key: str, name: str, held: Mapping[str, ColumnSurvey], missing: int, findings: Findings
+) -> tuple[CategoryColumn | None, str]:
+    files = {value: file for file, column in held.items() for value in column.categories}
+    if len(files) > MAX_CATEGORIES:
+        findings.refuse(f"column '{name}'", too_many_categories(name, len(files)))
+        return None, "refused"
+    _check_spellings(files, f"column '{name}'", findings)
+    if not files:
+        return None, "unused: no value occurs twice at a client"
+    if len(files) == 1 and not missing:
+        return None, "unused: always the same"
+    values = tuple(sorted(files))
+    more = f" and {len(values) - 6:,} more" if len(values) > 6 else ""
+    return CategoryColumn(key=key, categories=values), f"category: {', '.join(values[:6])}{more}"
+
+
+def _agree_on_sparse(surveys: Mapping[str, Survey], findings: Findings) -> SparseBlock:
+    given = [(survey.nodes, survey.sparse) for survey in surveys.values() if survey.sparse]
+    names = sorted({name for _, own in given for name in own.names})
+    if not names:
+        return SparseBlock()
+    if len(names) > MAX_SPARSE:
+        cause = f"{len(names):,} sparse features; the limit is {MAX_SPARSE:,}. Drop the rarest."
+        findings.refuse("the tables of features", cause)
+    for client, survey in surveys.items():
+        if not survey.sparse and any(c.kind != "ignored" for c in survey.columns.values()):
+            findings.note(client, "it has no table of sparse features, unlike other clients")
+        elif not survey.sparse:
+            findings.refuse(client, "it has no features.csv, and so no features at all. Add it.")
+    length = math.sqrt(math.fsum(own.squares for _, own in given) / sum(n for n, _ in given))
+    scale = length / SPARSE_LENGTH or 1.0
+    return SparseBlock(names=tuple(names), scale=scale, required=len(given) == len(surveys))
+
+
+def _agree_on_classes(surveys: Mapping[str, Survey], findings: Findings) -> tuple[str, ...]:
+    spellings: Counter[str] = Counter()
+    for survey in surveys.values():
+        spellings.update(survey.classes)
+    # Sorted so that the commonest spelling comes last, and wins.
+    classes = {fold(name): name for name in sorted(spellings, key=lambda n: (spellings[n], n))}
+    if len(classes) > MAX_CLASSES:
+        cause = f"{len(classes):,} classes; the limit is {MAX_CLASSES:,}. Group them."
+        findings.refuse("the labels", cause)
+    elif len(spellings) > len(classes):
+        findings.note("the labels", "those that differ only in letter case or form are one class")
+    files = {fold(name): survey.file for survey in surveys.values() for name in survey.classes}
+    _check_spellings(files, "labels", findings)
+    return tuple(classes[key] for key in sorted(classes))
+
+
+def _check_spellings(files: Mapping[str, str], what: str, findings: Findings) -> None:
+    """`files` has, for each key, a file that holds it. A clash within one file is refused there."""
+    if (pair := doubtful_pair(files)) and files[pair[0]] != files[pair[1]]:
+        findings.refuse(
+            f"{files[pair[0]]}, {what}",
+            f"'{pair[0]}' may be another spelling of '{pair[1]}' in {files[pair[1]]}. "
+            "Spell them alike or, if they differ, more differently.",
+        )

@@ -1,0 +1,127 @@
+"""A file as a grid of text. DuckDB finds the separator; no row is skipped and no type guessed."""
+
+import glob
+import io
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+from fedunlearn.graphs.graph import Indices
+
+TEXT_ENDINGS, PARQUET_ENDINGS = (".csv", ".tsv", ".txt"), (".parquet",)
+MAX_BYTES = 4 * 2**30
+MAX_COLUMNS = 10_000
+
+_TOO_WIDE = f"it has more than {MAX_COLUMNS:,} columns. Put sparse features in features.csv."
+# DuckDB would download a missing extension, and spill to a folder in the working directory.
+_CONFIG: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "temp_directory": "",
+    "threads": 1,
+}
+
+
+class UnreadableError(Exception):
+    """The text gives the cause and the remedy, and quotes nothing from the file."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """All rows of a file, its title and header too.
+
+    Attributes:
+        grid: [rows, columns] of text; None where a row ends early.
+        lines: each row's line in the file; for Parquet, its row number.
+        semicolons: whether the file has them, as those with decimal commas do.
+    """
+
+    grid: NDArray[np.object_]
+    lines: Indices
+    unit: str = "line"
+    semicolons: bool = False
+
+
+def read_cells(path: Path) -> Cells:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UnreadableError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB")
+        with duckdb.connect(config=_CONFIG) as database:
+            read = _read_parquet if path.suffix.lower() in PARQUET_ENDINGS else _read_text
+            return read(database, path)
+    except OSError as error:
+        raise UnreadableError(f"it cannot be read ({error.strerror})") from None
+
+
+def _read_parquet(database: duckdb.DuckDBPyConnection, path: Path) -> Cells:
+    try:
+        table = database.read_parquet(glob.escape(str(path.absolute())), hive_partitioning=False)
+        if len(table.columns) > MAX_COLUMNS:
+            raise UnreadableError(_TOO_WIDE)
+        rows = _as_grid(table.project("coalesce(columns(*)::varchar, '')"))
+    except duckdb.Error:
+        raise UnreadableError("it is not a whole Parquet file. Export it again.") from None
+    return Cells(
+        np.vstack([np.array(table.columns, object), rows]), np.arange(len(rows) + 1), "row"
+    )
+
+
+def _read_text(database: duckdb.DuckDBPyConnection, path: Path) -> Cells:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UnreadableError(f"line {line} is not UTF-8. Save the file as 'CSV UTF-8'.") from None
+    if not text.strip():
+        raise UnreadableError("it is empty. A table without rows still needs its header.")
+    lines = text.removesuffix("\n").split("\n")
+    if max(line.count(mark) for line in lines[:20] for mark in ",;\t|") >= 2 * MAX_COLUMNS:
+        raise UnreadableError(_TOO_WIDE)  # DuckDB would take minutes to say how wide
+    try:
+        table = database.read_csv(
+            io.BytesIO(text.encode()),
+            header=False,
+            all_varchar=True,
+            null_padding=True,  # so a title is a row like any other
+            na_values="\x01",  # so only that padding is null, and not an empty cell
+            quotechar='"',
+            escapechar='"',
+            comment="",
+            parallel=False,
+        )
+        if len(table.columns) > MAX_COLUMNS:
+            raise UnreadableError(_TOO_WIDE)
+        grid = _as_grid(table)
+    except duckdb.Error as error:
+        where = re.search(r"Error on Line: (\d+)", str(error))
+        raise UnreadableError(
+            f"{f'line {where[1]}' if where else 'a line'} has too many cells, or a quote that "
+            "is not closed. Put quotes around a cell that holds the separator."
+        ) from None
+    return Cells(grid, _line_numbers(grid, lines), semicolons=";" in lines[len(lines) // 2])
+
+
+def _as_grid(table: duckdb.DuckDBPyRelation) -> NDArray[np.object_]:
+    columns = table.fetchnumpy().values()
+    filled = [np.where(np.ma.getmaskarray(c), np.array(None), np.ma.getdata(c)) for c in columns]
+    return np.stack(filled).T
+
+
+def _line_numbers(grid: NDArray[np.object_], lines: list[str]) -> Indices:
+    """Match rows to lines, which also shows that the reader has lost none."""
+    starts = np.flatnonzero([bool(line) or grid.shape[1] == 1 for line in lines]) + 1
+    if len(starts) == len(grid):
+        return starts
+    found, at = [], 0
+    for row in grid:  # some cell has a line break
+        if at == len(starts):
+            break
+        found.append(starts[at])
+        breaks = sum(cell.count("\n") for cell in row if cell)
+        at = int(np.searchsorted(starts, starts[at] + breaks, side="right"))
+    if at < len(starts) or len(found) < len(grid):
+        raise UnreadableError("its lines do not form one table. Check its separators and quotes.")
+    return np.array(found)

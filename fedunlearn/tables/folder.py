@@ -1,0 +1,109 @@
+"""A federation's folder, and the tables in one client's."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fedunlearn.errors import InputError
+from fedunlearn.graphs.graph import Indices
+from fedunlearn.tables.cells import (
+    PARQUET_ENDINGS,
+    TEXT_ENDINGS,
+    Cells,
+    UnreadableError,
+    read_cells,
+)
+from fedunlearn.tables.columns import Columns
+from fedunlearn.tables.findings import Findings
+from fedunlearn.tables.links import SparseFeatures, read_edges, read_sparse
+from fedunlearn.tables.nodes import Nodes, read_nodes
+
+MAX_CLIENTS = 1000
+TABLES = ("nodes", "edges", "features")
+_ENDINGS = TEXT_ENDINGS + PARQUET_ENDINGS
+_REMEDIES = {
+    "nodes": "Name the table with one row a node so",
+    "edges": "Name the table of links so; without any, it has just the line 'source,target'",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """What one client's folder holds. `nodes` is None if they could not be read at all."""
+
+    nodes: Nodes | None
+    edges: Indices
+    sparse: SparseFeatures | None
+    findings: Findings
+
+
+def list_clients(federation: Path) -> list[str]:
+    if not federation.is_dir():
+        raise InputError(
+            f"{federation} is not a folder. It should hold one folder for each client."
+        )
+    names = [entry.name for entry in _visible(federation) if entry.is_dir()]
+    if not names:
+        raise InputError(
+            f"{federation} has no clients. Give it one folder for each, named as the client, "
+            "with the tables nodes.csv and edges.csv in it."
+        )
+    if len(names) > MAX_CLIENTS:
+        raise InputError(f"{federation} has {len(names):,} clients; the limit is {MAX_CLIENTS:,}.")
+    return names
+
+
+def read_folder(folder: Path, client: str, columns: Columns) -> Tables:
+    """Never raises for what the folder holds: all that is wrong is in the findings."""
+    findings, edges = Findings(), np.zeros((2, 0), np.int64)
+    if not folder.is_dir():
+        findings.refuse(
+            client, "its folder is missing. Put it back or, if the client has left, forget it."
+        )
+        return Tables(None, edges, None, findings)
+
+    files = [entry for entry in _visible(folder) if entry.is_file()]
+    strangers = [file.name for file in files if not is_table(file)]
+    if strangers:
+        findings.note(client, f"unused files: {', '.join(strangers[:10])}")
+    nodes, sparse = None, None
+    if found := _read("nodes", files, client, findings):
+        nodes = read_nodes(*found, columns.keyed(), findings)
+    if found := _read("edges", files, client, findings):
+        edges = read_edges(*found, nodes, findings)
+    if (found := _read("features", files, client, findings)) and nodes:
+        sparse = read_sparse(*found, nodes, findings)
+    return Tables(nodes, edges, sparse, findings)
+
+
+def is_table(file: Path) -> bool:
+    return file.stem.lower() in TABLES and file.suffix.lower() in _ENDINGS
+
+
+def _read(
+    table: str, files: list[Path], client: str, findings: Findings
+) -> tuple[str, Cells] | None:
+    named = [file for file in files if file.name.lower().partition(".")[0] == table]
+    readable = [file for file in named if is_table(file)]
+    if len(readable) == 1:
+        name = f"{client}/{readable[0].name}"
+        try:
+            return name, read_cells(readable[0])
+        except UnreadableError as error:
+            findings.refuse(name, str(error))
+    elif readable:
+        findings.refuse(client, f"it has {' and '.join(f.name for f in readable)}. Keep one.")
+    elif named:
+        findings.refuse(f"{client}/{named[0].name}", f"save it as {table}.csv, .tsv or .parquet.")
+    elif table in _REMEDIES:
+        others = ", ".join([file.name for file in files if not is_table(file)][:10])
+        held = f" (it has {others})" if others else ""
+        findings.refuse(client, f"no {table}.csv, .tsv or .parquet{held}. {_REMEDIES[table]}.")
+    return None
+
+
+def _visible(folder: Path) -> list[Path]:
+    """Less what editors, archivers and file systems leave behind."""
+    litter = (".", "~$", "__MACOSX", "__pycache__", "lost+found", "Thumbs.db", "desktop.ini")
+    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith(litter))

@@ -1,0 +1,142 @@
+"""The two tables that refer to nodes by their ids: edges, and sparse features."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from fedunlearn.graphs.graph import Indices
+from fedunlearn.tables.cells import Cells
+from fedunlearn.tables.findings import Findings, counted
+from fedunlearn.tables.nodes import Nodes, one_column_cause
+from fedunlearn.tables.numbers import Readings, read_numbers
+from fedunlearn.tables.spelling import fold, trim
+from fedunlearn.tables.table import Column, Table, find_header, named_table, table_below
+
+ENDS = ("source", "target")
+_AS_FLOAT = re.compile(r"\d+\.\d*(e[+-]?\d{1,2})?|\d+e[+-]\d{1,2}")
+
+
+@dataclass(frozen=True, eq=False)
+class SparseFeatures:
+    """`matrix` is [nodes, names]. The names are keys, in sorted order."""
+
+    names: list[str]
+    matrix: sparse.csr_array
+
+
+def read_edges(file: str, cells: Cells, nodes: Nodes | None, findings: Findings) -> Indices:
+    """Return [2, m] positions of nodes. Without `nodes`, only check the table's form."""
+    none = np.zeros((2, 0), np.int64)
+    header = find_header(cells, ENDS[:1], ENDS[1:])
+    if header is None:
+        table = _two_columns(file, cells, nodes, findings)
+    else:
+        table = table_below(file, cells, header, findings)
+    if table is None or nodes is None:
+        return none
+    _note_unused(table, set(ENDS))
+    ends = _find_nodes(table, ENDS, nodes)
+    inside = (ends >= 0).all(axis=0)
+    if outside := int((~inside).sum()):
+        findings.note(file, f"{counted(outside, 'edge')} left out, to ids that are not nodes here")
+    return ends[:, inside]
+
+
+def _two_columns(file: str, cells: Cells, nodes: Nodes | None, findings: Findings) -> Table | None:
+    """With or without a header: the edges begin at the first row that names a node."""
+    known = (any(trim(cell) in nodes.index for cell in row) for row in cells.grid if nodes)
+    start = next((row for row, names_a_node in enumerate(known) if names_a_node), 0)
+    rows = cells.grid[start:]
+    used = [at for at in range(rows.shape[1]) if any(map(trim, rows[:, at]))]
+    if len(used) == 2:
+        if len(rows) == 1 and nodes and trim(rows[0, used[0]]) not in nodes.index:
+            start = 1  # just a header
+        below = replace(cells, grid=cells.grid[start:, used], lines=cells.lines[start:])
+        if start > 1:
+            findings.note(file, f"the {start} rows above the first known id are left out")
+        return named_table(file, below, list(ENDS), findings)
+    cause = one_column_cause("'source' and 'target'")
+    if len(used) > 2:
+        cause = f"it has {len(used)} columns. Name the two with the ids 'source' and 'target'."
+    elif _AS_FLOAT.match(trim(rows[-1, 0]).lower()):
+        cause += " Write each id as the nodes' table does: 838, not 8.38e+02."
+    findings.refuse(file, cause, trim(rows[0, 0]))
+    return None
+
+
+def read_sparse(file: str, cells: Cells, nodes: Nodes, findings: Findings) -> SparseFeatures | None:
+    id_names = (nodes.columns.id, "id")
+    header = find_header(cells, id_names, ["feature"])
+    if header is None:
+        findings.refuse(file, "it needs a header with 'id', 'feature' and, if you like, 'value'.")
+        return None
+    table = table_below(file, cells, header, findings)
+    if table is None:
+        return None
+    id_column = next(key for key in id_names if key in table.names)
+    others = [name for key, name in table.names.items() if key not in (id_column, "feature")]
+    if others and "value" not in table.names:
+        findings.refuse(file, f"name its column '{others[0]}' 'value', or delete it.")
+    _note_unused(table, {id_column, "feature", "value"})
+    (rows,) = _find_nodes(table, (id_column,), nodes)
+    if strangers := int((rows < 0).sum()):
+        findings.note(file, f"{counted(strangers, 'row')} left out, of ids that are not nodes here")
+
+    table.refuse(
+        "feature", table["feature"].rows_with(""), "no feature. Name it, or delete the row."
+    )
+    keys = [fold(name) for name in table["feature"].values]
+    names = sorted(set(keys))
+    index = {name: position for position, name in enumerate(names)}
+    columns = Column(keys, table["feature"].codes).look_up(index)
+    values = np.ones(len(table))
+    if "value" in table.names:
+        values = np.nan_to_num(read_numbers(table, "value", Readings.of(table["value"])))
+
+    entries = np.flatnonzero(rows >= 0)
+    _, first, same = np.unique(
+        (rows * len(names) + columns)[entries], return_index=True, return_inverse=True
+    )
+    clashes = entries[values[entries] != values[entries[first][same]]]
+    table.refuse("feature", clashes, "this node has the feature twice, with two values. Keep one.")
+    once = entries[first][values[entries[first]] != 0]
+    shape = (len(nodes.ids), len(names))
+    return SparseFeatures(
+        names, sparse.csr_array((values[once], (rows[once], columns[once])), shape)
+    )
+
+
+def _find_nodes(table: Table, keys: tuple[str, ...], nodes: Nodes) -> Indices:
+    """Return [keys, rows] positions, with -1 for an id that belongs to some other client."""
+    found = np.array([table[key].look_up(nodes.index) for key in keys])
+    alike = {_id_key(node) for node in nodes.ids} if (found < 0).any() else set()
+    respelt = False
+    for key in keys:
+        table.refuse(key, table[key].rows_with(""), "no id. Fill it in, or delete the row.")
+        wrong = np.array(
+            [v not in nodes.index and _id_key(v) in alike for v in table[key].values], bool
+        )
+        respelt |= bool(wrong.any())
+        table.refuse_values(
+            key,
+            wrong,
+            f"no node has this id, but one in {nodes.table.file} has it in another spelling. "
+            "Ids are text: write them alike, with the same letter case, zeros and decimals.",
+        )
+    if found.size and (found < 0).all() and not respelt:
+        cause = f"none of the ids in this file is in {nodes.table.file}. Use the same ids in both."
+        table.refuse(keys[0], np.zeros(1, np.int64), cause)
+    return found
+
+
+def _id_key(node: str) -> str:
+    """What a spreadsheet or a table library may have made of an id."""
+    key = fold(node)
+    return f"{float(key):.15g}" if _AS_FLOAT.fullmatch(key) else key
+
+
+def _note_unused(table: Table, used: set[str]) -> None:
+    if unused := [f"'{name}'" for key, name in table.names.items() if key not in used]:
+        table.findings.note(table.file, f"unused: {', '.join(unused)}")

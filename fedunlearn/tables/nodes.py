@@ -1,0 +1,116 @@
+"""The table of nodes: one row for each id, in the order of the ids."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fedunlearn.graphs.graph import Indices
+from fedunlearn.tables.cells import Cells
+from fedunlearn.tables.columns import SPLIT, Columns
+from fedunlearn.tables.findings import Findings, counted
+from fedunlearn.tables.numbers import Readings
+from fedunlearn.tables.spelling import fold, trim
+from fedunlearn.tables.table import Column, Table, find_header, table_below
+
+NO_LABEL_COLUMN = (
+    "it has no column '{}'. Name the column of classes with --label-column, or add an empty one."
+)
+_TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "totaal"}
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """Sorted, so that the order of a file's rows cannot change a model."""
+
+    table: Table
+    columns: Columns
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return self.table[self.columns.id].values
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {node: position for position, node in enumerate(self.ids)}
+
+    @property
+    def file_order(self) -> Indices:
+        return np.argsort(self.table.cells.lines)
+
+    @property
+    def feature_columns(self) -> list[str]:
+        others = {self.columns.id, self.columns.label, SPLIT, *self.columns.ignore}
+        return [key for key in self.table.names if key not in others]
+
+
+def read_nodes(file: str, cells: Cells, columns: Columns, findings: Findings) -> Nodes | None:
+    header = find_header(cells, [columns.id])
+    if header is None:
+        _explain_no_header(file, cells, columns, findings)
+        return None
+    table = table_below(file, cells, header, findings)
+    if table is None:
+        return None
+    if len(table) == 0:
+        findings.refuse(file, "it has a header, but no rows.")
+        return None
+
+    ids = table[columns.id]
+    table.refuse(columns.id, ids.rows_with(""), "no id. Give the row one, or delete it.")
+    totals = np.array([fold(value).rstrip(":") in _TOTALS for value in ids.values])
+    if totals[ids.codes[-1]]:
+        last = np.array([len(table) - 1])
+        table.refuse(columns.id, last, "this looks like a row of totals. Delete it.")
+
+    _, first = np.unique(ids.codes, return_index=True)
+    _check_repeats(table, columns, first[ids.codes])
+    in_order = sorted(range(len(ids.values)), key=ids.values.__getitem__)
+    rows = first[[code for code in in_order if ids.values[code]]]
+    return Nodes(table.take(rows), columns) if len(rows) else None
+
+
+def _check_repeats(table: Table, columns: Columns, first: Indices) -> None:
+    """`first` has, for each row, the first row with its id."""
+    repeats = np.flatnonzero(first != np.arange(len(table)))
+    repeats = np.setdiff1d(repeats, table[columns.id].rows_with(""))
+    if len(repeats) == 0:
+        return
+    used = [table[key].codes for key in table.names if key not in columns.ignore]
+    differing = repeats[np.any([codes[repeats] != codes[first[repeats]] for codes in used], axis=0)]
+    if len(differing):
+        earlier = f"{table.cells.unit} {table.cells.lines[first[differing[0]]]}"
+        table.refuse(columns.id, differing, f"{earlier} has this id with other values. Keep one.")
+    else:
+        table.findings.note(table.file, f"{counted(len(repeats), 'repeated row')} read once")
+
+
+def _explain_no_header(file: str, cells: Cells, columns: Columns, findings: Findings) -> None:
+    """Quote nothing but locally: what stands where a header should may be data."""
+    top = max(cells.grid[:10], key=lambda row: sum(bool(trim(cell)) for cell in row))
+    shown = " | ".join(filter(None, map(trim, top)))
+    if len(top) == 1:
+        findings.refuse(file, one_column_cause(f"'{columns.id}'"), shown)
+    elif Readings.of(Column.of(top.tolist())).is_number.any():
+        findings.refuse(
+            file,
+            f"it has no header. Add a first line that names its {len(top):,} columns, with "
+            f"'{columns.id}' for the nodes' ids and '{columns.label}' for their classes.",
+            shown,
+        )
+    else:
+        findings.refuse(
+            file,
+            f"it has no column '{columns.id}'. Name the column of ids with --id-column. If the "
+            "edges refer to row numbers, add a column with those numbers.",
+            shown,
+        )
+        if find_header(cells, [columns.label]) is None:
+            findings.refuse(file, NO_LABEL_COLUMN.format(columns.label))
+
+
+def one_column_cause(wanted: str) -> str:
+    return (
+        f"it reads as a single column, but needs a header with {wanted}. Separate its cells with "
+        "commas, semicolons or tabs, not spaces, and close every quote."
+    )

@@ -1,0 +1,188 @@
+"""What a client tells the server about its tables: names, counts and sums, but no cell."""
+
+import shlex
+from collections import Counter
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedunlearn.graphs.graph import MIN_BEHIND_A_SUM, Indices, Part, undirected
+from fedunlearn.records import Record
+from fedunlearn.tables.findings import counted
+from fedunlearn.tables.folder import Tables
+from fedunlearn.tables.identifiers import mostly_differ, suspect_numbers, suspect_text
+from fedunlearn.tables.links import SparseFeatures
+from fedunlearn.tables.names import check_spellings, count_names, read_categories, read_labels
+from fedunlearn.tables.nodes import NO_LABEL_COLUMN, Nodes
+from fedunlearn.tables.numbers import Readings, read_numbers
+from fedunlearn.tables.parts import assign_parts
+
+MAX_CLASSES, MAX_CATEGORIES, MAX_SPARSE = 1000, 10_000, 500_000
+# A category or sparse feature that one node alone has could name that node.
+MIN_BEHIND_A_NAME = 2
+
+
+class Sums(Record):
+    """Of a column's numbers. `spread` is the sum of their squared distances from `mean`."""
+
+    count: int
+    nonzero: int
+    ones: int
+    mean: float
+    spread: float
+
+
+class ColumnSurvey(Record):
+    name: str
+    kind: Literal["number", "category", "empty", "ignored", "refused"]
+    missing: int = 0
+    sums: Sums | None = None
+    categories: dict[str, int] = {}
+
+
+class SparseSurvey(Record):
+    names: list[str]
+    squares: float
+
+
+class Survey(Record):
+    """`file` is "" where the nodes could not be read. `classes` counts nodes by spelling."""
+
+    problems: list[str]
+    notes: list[str]
+    file: str = ""
+    nodes: int = 0
+    edges: int = 0
+    classes: dict[str, int] = {}
+    parts: dict[str, int] = {}
+    borrowed_parts: dict[str, int] = {}
+    columns: dict[str, ColumnSurvey] = {}
+    sparse: SparseSurvey | None = None
+
+
+def survey_tables(tables: Tables, seed: int) -> Survey:
+    nodes, findings = tables.nodes, tables.findings
+    if nodes is None:
+        return Survey(problems=findings.problems, notes=findings.notes)
+    table = nodes.table
+    labelled, classes = _survey_labels(nodes)
+    parts, borrowed = assign_parts(nodes, seed)
+    if idle := int((parts[labelled] == Part.UNUSED).sum()):
+        findings.note(table.file, f"{counted(idle, 'label')} unused, since 'split' is empty there")
+    columns = {key: _survey_column(nodes, key) for key in nodes.feature_columns}
+    for key in sorted(table.names.keys() & nodes.columns.ignore):
+        columns[key] = ColumnSurvey(name=table.names[key], kind="ignored")
+    return Survey(
+        file=table.file,
+        nodes=len(table),
+        edges=undirected(tables.edges, len(table)).nnz // 2,
+        classes=classes,
+        parts=_count_parts(parts[labelled]),
+        borrowed_parts=_count_parts(borrowed[labelled]),
+        columns=columns,
+        sparse=_survey_sparse(tables.sparse) if tables.sparse else None,
+        problems=findings.problems,
+        notes=findings.notes,
+    )
+
+
+def _count_parts(parts: Indices) -> dict[str, int]:
+    return {p.name.lower(): int((parts == p).sum()) for p in (Part.TRAIN, Part.VAL, Part.TEST)}
+
+
+def _survey_labels(nodes: Nodes) -> tuple[NDArray[np.bool_], dict[str, int]]:
+    table, key = nodes.table, nodes.columns.label
+    if key not in table.names:
+        table.findings.refuse(table.file, NO_LABEL_COLUMN.format(key))
+        return np.zeros(len(table), bool), {}
+    keys = read_labels(table, key)
+    labelled, counts = keys.look_up({"": 0}) < 0, count_names(keys)
+    if len(counts) > MAX_CLASSES or (
+        mostly_differ(counts, 20) and len(counts) > counts.total() / 2
+    ):
+        table.findings.refuse(
+            table.place(key),
+            f"{len(counts):,} different labels on {counts.total():,} nodes. Labels are classes "
+            f"that nodes share, {MAX_CLASSES:,} at most. Name their column with --label-column.",
+        )
+        return labelled, {}
+    check_spellings(table, key, keys)
+    if marked := int((~labelled).sum()) - len(table[key].rows_with("")):
+        table.findings.note(
+            table.place(key), f"{counted(marked, 'cell')} such as 'NA' read as no label"
+        )
+    return labelled, Counter(table[key].values[code] for code in table[key].codes[labelled])
+
+
+def _survey_column(nodes: Nodes, key: str) -> ColumnSurvey:
+    table, column, name = nodes.table, nodes.table[key], nodes.table.names[key]
+    readings = Readings.of(column)
+    if readings.missing.all():
+        return ColumnSurvey(name=name, kind="empty", missing=len(table))
+    number_cells, word_cells = (
+        column.counts[m].sum() for m in (readings.is_number, readings.is_word)
+    )
+    holds_numbers = number_cells >= word_cells or readings.is_number.sum() > 10
+    if key in nodes.columns.category or not holds_numbers:
+        return _survey_categories(nodes, key)
+
+    remedy = f"; if the column holds codes, give --category-column {shlex.quote(name)}"
+    numbers = read_numbers(table, key, readings, remedy)
+    numbers = numbers[~np.isnan(numbers)]
+    if word_cells or _is_refused(nodes, key, suspect_numbers(name, numbers)):
+        return ColumnSurvey(name=name, kind="refused")
+    sums = None
+    if len(numbers) >= MIN_BEHIND_A_SUM:
+        sums = Sums(
+            count=len(numbers),
+            nonzero=int(np.count_nonzero(numbers)),
+            ones=int((numbers == 1).sum()),
+            mean=numbers.mean(),
+            spread=np.square(numbers - numbers.mean()).sum(),
+        )
+    return ColumnSurvey(name=name, kind="number", missing=len(table) - len(numbers), sums=sums)
+
+
+def _survey_categories(nodes: Nodes, key: str) -> ColumnSurvey:
+    table, name = nodes.table, nodes.table.names[key]
+    keys = read_categories(table[key])
+    counts = count_names(keys)
+    shared = {value: count for value, count in sorted(counts.items()) if count >= MIN_BEHIND_A_NAME}
+    if _is_refused(nodes, key, suspect_text(key, name, counts)):
+        return ColumnSurvey(name=name, kind="refused")
+    if len(shared) > MAX_CATEGORIES:
+        table.findings.refuse(table.place(key), too_many_categories(name, len(shared)))
+        return ColumnSurvey(name=name, kind="refused")
+    check_spellings(table, key, keys)
+    if rare := len(counts) - len(shared):
+        text = f"{counted(rare, 'value')} that only one node has will not be sent to the server"
+        table.findings.note(table.place(key), text)
+    missing = len(table) - sum(shared.values())
+    return ColumnSurvey(name=name, kind="category", missing=missing, categories=shared)
+
+
+def too_many_categories(name: str, count: int) -> str:
+    return (
+        f"{count:,} categories; the limit is {MAX_CATEGORIES:,}. Group them, or give "
+        f"--ignore-column {shlex.quote(name)}."
+    )
+
+
+def _is_refused(nodes: Nodes, key: str, suspicion: str | None) -> bool:
+    if suspicion is None or key in nodes.columns.keep + nodes.columns.category:
+        return False
+    name = shlex.quote(nodes.table.names[key])
+    nodes.table.findings.refuse(
+        nodes.table.place(key),
+        f"{suspicion}. Leave it out with --ignore-column {name}, or use it with "
+        f"--keep-column {name}.",
+    )
+    return True
+
+
+def _survey_sparse(features: SparseFeatures) -> SparseSurvey:
+    holders = np.bincount(features.matrix.indices, minlength=len(features.names))
+    shared = np.flatnonzero(holders >= MIN_BEHIND_A_NAME)
+    squares = np.square(features.matrix[:, shared].data).sum()
+    return SparseSurvey(names=[features.names[at] for at in shared], squares=squares)

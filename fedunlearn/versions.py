@@ -1,0 +1,10 @@
+"""What must be the same for a seed to give the same model."""
+
+import platform
+from importlib.metadata import version
+
+
+def library_versions() -> dict[str, str]:
+    names = ("fedunlearn", "torch", "numpy", "scipy", "flwr")
+    libraries = {name: version(name) for name in names}
+    return libraries | {"python": platform.python_version(), "machine": platform.machine()}

@@ -1,0 +1,123 @@
+"""From what a user asks to the work that is to be done, or to the reason why it cannot be."""
+
+import shlex
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from fedunlearn.catalog import BACKBONES, METHODS
+from fedunlearn.errors import InputError
+from fedunlearn.models.linear import HoldsLinear
+from fedunlearn.options import choose
+from fedunlearn.settings import StoreSettings
+from fedunlearn.store.ledger import Requested, request_states, residue, unserved
+from fedunlearn.store.manifest import Manifest
+from fedunlearn.store.plan import Plan
+from fedunlearn.tasks import Arguments
+from strategies.job import check_extensions
+from strategies.method import Method, load_method
+from strategies.request import Request
+
+_FIXED = ("backbone", "hidden", "seed", "keep")
+
+
+@dataclass(frozen=True)
+class Work:
+    """All the requests that wait, and a new one if there is one. They are served together."""
+
+    entries: list[Requested]
+    request: Request
+    method: Method
+    settings: StoreSettings
+    plan: Plan
+
+
+def decide(manifest: Manifest, given: Arguments, kept: Collection[str]) -> Work:
+    """`kept` names the histories in the store."""
+    waiting = unserved(manifest.ledger)
+    known = {name for entry in waiting for name in entry.leavers}
+    new = [_check_leaver(manifest, name) for name in given.leavers if name not in known]
+    request = Request(manifest.clients, sorted({*known, *new}))
+    if not request.remaining:
+        raise InputError(
+            f"without {', '.join(request.leavers)} no client would remain to make a model from. "
+            "To forget them all, delete the store."
+        )
+
+    stored = StoreSettings.parse(manifest.settings)
+    settings = StoreSettings.parse(waiting[-1].settings) if waiting else stored
+    settings = settings.updated(given.settings)
+    if fixed := [key for key in _FIXED if getattr(settings, key) != getattr(stored, key)]:
+        raise InputError(
+            f"setting '{fixed[0]}' was fixed by `train`, and a request cannot change it"
+        )
+    check_extensions(settings)
+    as_before = waiting[-1].method if waiting and not given.leavers else ""
+    name = METHODS.check(given.method or as_before or _default_method(settings))
+    for owner in settings.options:
+        load_method(owner, settings)
+    method = load_method(name, settings)
+    if method.guarantee is None:
+        raise InputError(f"'{name}' forgets nothing: it is a control for experiments.")
+    if method.guarantee == "approximate":
+        _check_approximate(manifest, request, waiting, name)
+        _check_histories(method, name, settings, kept)
+
+    asked = [(entry.id, entry.leavers) for entry in waiting]
+    asked += [(len(request_states(manifest.ledger)) + 1, new)] if new else []
+    entries = [
+        Requested(
+            id=key,
+            leavers=names,
+            method=name,
+            guarantee=method.guarantee,
+            settings=settings.as_json(),
+        )
+        for key, names in asked
+    ]
+    plan = Plan(
+        leavers=list(request.leavers),
+        remaining=request.remaining,
+        method=name,
+        guarantee=method.guarantee,
+        asks_leavers=method.asks_leavers,
+    )
+    return Work(entries, request, method, settings, plan)
+
+
+def _default_method(settings: StoreSettings) -> str:
+    return "rebuild" if isinstance(BACKBONES.load(settings.backbone), HoldsLinear) else "retrain"
+
+
+def _check_leaver(manifest: Manifest, name: str) -> str:
+    present = [*manifest.clients, *residue(manifest.ledger)]
+    for request in request_states(manifest.ledger):
+        if name in request.leavers and name not in present:
+            hint = " Finish that with --resume." if request.state == "pending" else ""
+            raise InputError(f"'{name}' was forgotten already, by request {request.id}.{hint}")
+    return choose("client", name, present)
+
+
+def _check_approximate(
+    manifest: Manifest, request: Request, waiting: list[Requested], name: str
+) -> None:
+    if exact := [entry.id for entry in waiting if entry.guarantee == "exact"]:
+        raise InputError(
+            f"request {exact[0]} is pending as an exact one, which '{name}' is not. "
+            "Finish it first, with --resume."
+        )
+    if gone := [leaver for leaver in request.leavers if leaver not in manifest.clients]:
+        raise InputError(f"'{gone[0]}' has left already. Only an exact method can take out more.")
+
+
+def _check_histories(
+    method: Method, name: str, settings: StoreSettings, kept: Collection[str]
+) -> None:
+    needed = [kind.name for kind in method.needs]
+    if missing := [history for history in needed if history not in kept]:
+        why = f"Training keeps it only with --set {shlex.quote('keep=' + ','.join(needed))}"
+        if set(missing) <= set(settings.keep):
+            why = "The setting 'keep' did keep it, but an exact request deletes all history"
+        raise InputError(
+            f"'{name}' needs the history '{missing[0]}', which this store does not have. {why}. "
+            f"The default method, '{_default_method(settings)}', needs nothing kept."
+        )
