@@ -49,9 +49,8 @@ def rebuild(job: Job, request: Request, past: Past) -> Outcome:
     model = backbone.holding(start.mix, linear["linear"], settings.hidden, job.dice("spare units"))
 
     if options.go_on or (options.go_on is None and not linear_is_enough(job, start)):
-        rate = settings.learning_rate
-        training = FedAdam(job.federation, clients, steps=1, rate=rate, validate=True)
-        model = training.run(model, MAX_ROUNDS, Patience(settings.patience))
+        training = FedAdam(job.federation, clients, steps=1, rate=options.rate, validate=True)
+        model = training.run(model, MAX_ROUNDS, Patience(options.patience))
     return Outcome(model)
 
 
