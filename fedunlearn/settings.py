@@ -88,6 +88,7 @@ class StoreSettings(Settings):
 
     trainer: str = "fedadam"
     backbone: str = "gcn-skip"
+    learning_rate: float = Field(0.02, gt=0)
     patience: int = Field(20, ge=1)
     device: str = "cpu"
     seed: Seed = 0

@@ -1,21 +1,27 @@
-"""A file as a grid of text. DuckDB finds the separator; no row is skipped and no type guessed."""
+"""A file as a grid of text, read by DuckDB: no row is skipped, and no type guessed."""
 
 import glob
 import io
+import itertools
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
 from fedunlearn.graphs.graph import Indices
+from fedunlearn.tables.spelling import column_key
 
 TEXT_ENDINGS, PARQUET_ENDINGS = (".csv", ".tsv", ".txt"), (".parquet",)
 MAX_BYTES = 4 * 2**30
 MAX_COLUMNS = 10_000
+MAX_TITLE_ROWS = 50
 
+_SEPARATORS = "\t;,|"
 _TOO_WIDE = f"it has more than {MAX_COLUMNS:,} columns. Put sparse features in features.csv."
 # DuckDB would download a missing extension, and spill to a folder in the working directory.
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {
@@ -36,7 +42,7 @@ class Cells:
     Attributes:
         grid: [rows, columns] of text; None where a row ends early.
         lines: each row's line in the file; for Parquet, its row number.
-        semicolons: whether the file has them, as those with decimal commas do.
+        semicolons: whether they separate the cells, as they do where decimals have commas.
     """
 
     grid: NDArray[np.object_]
@@ -45,13 +51,15 @@ class Cells:
     semicolons: bool = False
 
 
-def read_cells(path: Path) -> Cells:
+def read_cells(path: Path, expected: Collection[str]) -> Cells:
+    """`expected` has the keys of columns by which the header can be known."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UnreadableError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB")
         with duckdb.connect(config=_CONFIG) as database:
-            read = _read_parquet if path.suffix.lower() in PARQUET_ENDINGS else _read_text
-            return read(database, path)
+            if path.suffix.lower() in PARQUET_ENDINGS:
+                return _read_parquet(database, path)
+            return _read_text(database, path, expected)
     except OSError as error:
         raise UnreadableError(f"it cannot be read ({error.strerror})") from None
 
@@ -69,7 +77,7 @@ def _read_parquet(database: duckdb.DuckDBPyConnection, path: Path) -> Cells:
     )
 
 
-def _read_text(database: duckdb.DuckDBPyConnection, path: Path) -> Cells:
+def _read_text(database: duckdb.DuckDBPyConnection, path: Path, expected: Collection[str]) -> Cells:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -78,8 +86,12 @@ def _read_text(database: duckdb.DuckDBPyConnection, path: Path) -> Cells:
     if not text.strip():
         raise UnreadableError("it is empty. A table without rows still needs its header.")
     lines = text.removesuffix("\n").split("\n")
-    if max(line.count(mark) for line in lines[:20] for mark in ",;\t|") >= 2 * MAX_COLUMNS:
-        raise UnreadableError(_TOO_WIDE)  # DuckDB would take minutes to say how wide
+    if (
+        max(line.count(mark) for line in lines[:MAX_TITLE_ROWS] for mark in _SEPARATORS)
+        > MAX_COLUMNS
+    ):
+        raise UnreadableError(_TOO_WIDE)
+    dialect = _dialect_of_header(lines, expected)
     try:
         table = database.read_csv(
             io.BytesIO(text.encode()),
@@ -91,9 +103,8 @@ def _read_text(database: duckdb.DuckDBPyConnection, path: Path) -> Cells:
             escapechar='"',
             comment="",
             parallel=False,
+            **dialect,
         )
-        if len(table.columns) > MAX_COLUMNS:
-            raise UnreadableError(_TOO_WIDE)
         grid = _as_grid(table)
     except duckdb.Error as error:
         where = re.search(r"Error on Line: (\d+)", str(error))
@@ -101,7 +112,19 @@ def _read_text(database: duckdb.DuckDBPyConnection, path: Path) -> Cells:
             f"{f'line {where[1]}' if where else 'a line'} has too many cells, or a quote that "
             "is not closed. Put quotes around a cell that holds the separator."
         ) from None
-    return Cells(grid, _line_numbers(grid, lines), semicolons=";" in lines[len(lines) // 2])
+    return Cells(grid, _line_numbers(grid, lines), semicolons=dialect.get("sep") == ";")
+
+
+def _dialect_of_header(lines: list[str], expected: Collection[str]) -> dict[str, Any]:
+    """Left to itself, DuckDB takes whatever gives most columns: decimal commas too."""
+    for line, mark in itertools.product(lines[:MAX_TITLE_ROWS], _SEPARATORS):
+        if mark in line and any(
+            column_key(cell.strip(' "')) in expected for cell in line.split(mark)
+        ):
+            width = 2 + max(other.count(mark) for other in lines[:MAX_TITLE_ROWS])
+            columns = {f"column{position}": "varchar" for position in range(width)}
+            return {"sep": mark, "columns": columns, "auto_detect": False}
+    return {}
 
 
 def _as_grid(table: duckdb.DuckDBPyRelation) -> NDArray[np.object_]:

@@ -16,7 +16,7 @@ from fedunlearn.tables.cells import (
 )
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.findings import Findings
-from fedunlearn.tables.links import SparseFeatures, read_edges, read_sparse
+from fedunlearn.tables.links import ENDS, SparseFeatures, read_edges, read_sparse
 from fedunlearn.tables.nodes import Nodes, read_nodes
 
 MAX_CLIENTS = 1000
@@ -67,12 +67,21 @@ def read_folder(folder: Path, client: str, columns: Columns) -> Tables:
     strangers = [file.name for file in files if not is_table(file)]
     if strangers:
         findings.note(client, f"unused files: {', '.join(strangers[:10])}")
-    nodes, sparse = None, None
-    if found := _read("nodes", files, client, findings):
-        nodes = read_nodes(*found, columns.keyed(), findings)
-    if found := _read("edges", files, client, findings):
+    nodes, sparse, columns = None, None, columns.keyed()
+
+    def read(table: str, *expected: str) -> tuple[str, Cells] | None:
+        if file := _find(table, files, client, findings):
+            try:
+                return f"{client}/{file.name}", read_cells(file, expected)
+            except UnreadableError as error:
+                findings.refuse(f"{client}/{file.name}", str(error))
+        return None
+
+    if found := read("nodes", columns.id, columns.label):
+        nodes = read_nodes(*found, columns, findings)
+    if found := read("edges", *ENDS):
         edges = read_edges(*found, nodes, findings)
-    if (found := _read("features", files, client, findings)) and nodes:
+    if (found := read("features", "feature")) and nodes:
         sparse = read_sparse(*found, nodes, findings)
     return Tables(nodes, edges, sparse, findings)
 
@@ -81,18 +90,12 @@ def is_table(file: Path) -> bool:
     return file.stem.lower() in TABLES and file.suffix.lower() in _ENDINGS
 
 
-def _read(
-    table: str, files: list[Path], client: str, findings: Findings
-) -> tuple[str, Cells] | None:
+def _find(table: str, files: list[Path], client: str, findings: Findings) -> Path | None:
     named = [file for file in files if file.name.lower().partition(".")[0] == table]
     readable = [file for file in named if is_table(file)]
     if len(readable) == 1:
-        name = f"{client}/{readable[0].name}"
-        try:
-            return name, read_cells(readable[0])
-        except UnreadableError as error:
-            findings.refuse(name, str(error))
-    elif readable:
+        return readable[0]
+    if readable:
         findings.refuse(client, f"it has {' and '.join(f.name for f in readable)}. Keep one.")
     elif named:
         findings.refuse(f"{client}/{named[0].name}", f"save it as {table}.csv, .tsv or .parquet.")

@@ -9,11 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedunlearn.graphs.graph import Indices
-from fedunlearn.tables.cells import Cells
+from fedunlearn.tables.cells import MAX_TITLE_ROWS, Cells
 from fedunlearn.tables.findings import Findings, counted
 from fedunlearn.tables.spelling import column_key, trim
-
-MAX_TITLE_ROWS = 50
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,155 @@
+import shutil
+
+import pytest
+
+from fedunlearn import api
+from fedunlearn.errors import InputError
+from fedunlearn.models.gcn import GCN
+from fedunlearn.store.manifest import read_manifest
+from fedunlearn.store.reader import read_histories
+from tests.banks import QUICK, bank, banks, files_in, trained, with_column, write_client
+
+OPTIONS = QUICK["options"] | {"regen": {"sampler-rounds": 1, "recovery-rounds": 1}}
+
+
+class NoLinear:
+    initial, logits = GCN.initial, GCN.logits
+
+
+NO_LINEAR = NoLinear()
+
+
+@pytest.fixture
+def store(tmp_path):
+    return trained(tmp_path, banks("abcd"), keep="sampler,updates", options=OPTIONS)
+
+
+def states(store):
+    return [(r.leavers, r.state, r.method, r.guarantee) for r in store.status().requests]
+
+
+@pytest.mark.parametrize(
+    ("clients", "how", "message"),
+    [
+        ("A", {}, "unknown client 'A'. Did you mean 'a'"),
+        (["a", "z"], {}, "unknown client 'z'"),
+        (list("abcd"), {}, "no client would remain"),
+        ([], {}, "at least one client"),
+        ("a", {"method": "rebuilt"}, "Did you mean 'rebuild'"),
+        ("a", {"method": "none"}, "forgets nothing"),
+        ("a", {"settings": {"seed": 1}}, "'seed' was fixed by `train`"),
+        ("a", {"settings": {"options": {"rebuild": {"skech": 1}}}}, "Did you mean 'sketch'"),
+    ],
+)
+def test_a_request_that_cannot_be_served_changes_nothing(clients, how, message, store):
+    before = files_in(store.path)
+    with pytest.raises(InputError, match=message):
+        store.forget(clients, **how)
+    assert files_in(store.path) == before
+
+
+def test_a_plan_changes_nothing_and_foresees_problems(store, tmp_path):
+    before = files_in(store.path)
+    shutil.rmtree(tmp_path / "banks/b")
+    plan = store.plan("c")
+    assert (plan.method, plan.guarantee, plan.remaining) == ("rebuild", "exact", ["a", "b", "d"])
+    assert "b: its folder is missing" in plan.problems[0]
+    assert "approximate" in str(store.plan("c", method="regen"))
+    assert files_in(store.path) == before
+
+
+def test_clients_leave_again_and_again_down_to_the_last(store, tmp_path):
+    tables = files_in(tmp_path / "banks")
+    for name in "bdc":
+        store.forget(name)
+    assert store.status().clients == ["a"]
+    assert states(store) == [([name], "done", "rebuild", "exact") for name in "bdc"]
+    with pytest.raises(InputError, match="forgotten already, by request 2"):
+        store.forget("d")
+    assert files_in(tmp_path / "banks") == tables
+
+    manifest = read_manifest(store.path)
+    digests = [entry.digest() for entry in manifest.ledger]
+    assert [*(entry.previous for entry in manifest.ledger), manifest.head] == ["", *digests]
+
+
+@pytest.mark.parametrize("method", ["regen", "regen-dp"])
+def test_an_approximate_request_deletes_the_leavers_history_and_can_be_made_exact(method, store):
+    status = store.forget("c", method=method)
+    assert "approximate" in status.warnings[0]
+    kept = read_histories(store.path, read_manifest(store.path))
+    assert (list(kept["updates"]), list(kept["sampler"])) == (["a", "b", "d"], [""])
+    assert len(files_in(store.path / "models")) == 2
+    assert not (store.path / "clients/c").exists()
+
+    store.forget("d", method=method)
+    with pytest.raises(InputError, match="Only an exact method"):
+        store.forget("c", method=method)
+    assert store.forget("c").warnings == []
+    assert len(files_in(store.path / "models")) == 1
+    with pytest.raises(InputError, match="an exact request deletes all history"):
+        store.forget("b", method=method)
+
+
+def test_privacy_noise_does_not_follow_from_the_seed(store, tmp_path):
+    copies = [api.Store(shutil.copytree(store.path, tmp_path / str(n))) for n in range(4)]
+    methods = ["regen", "regen", "regen-dp", "regen-dp"]
+    found = [c.forget("c", method=m).model.sha256 for c, m in zip(copies, methods, strict=True)]
+    assert found[0] == found[1] != found[2] != found[3]
+
+
+def test_a_method_that_needs_a_history_names_the_setting(tmp_path):
+    with pytest.raises(InputError, match="only with --set keep=sampler,updates"):
+        trained(tmp_path, banks()).forget("c", method="regen-dp")
+
+
+def test_a_method_that_needs_the_leaver_is_refused_without_it(store, tmp_path):
+    shutil.rmtree(tmp_path / "banks/c")
+    with pytest.raises(InputError, match="needs the leavers to take part"):
+        store.forget("c", method="regen")
+    assert states(store) == []
+
+
+def test_a_backbone_without_rebuild_is_retrained(tmp_path):
+    store = trained(tmp_path, banks(), backbone=f"{__name__}:NO_LINEAR", options={})
+    with pytest.raises(InputError, match="has no 'rebuild'"):
+        store.forget("c", method="rebuild")
+    assert store.forget("c").requests[0].method == "retrain"
+
+
+def test_a_second_leaver_frees_a_request_that_waits_for_it(store, tmp_path):
+    shutil.rmtree(tmp_path / "banks/b")
+    with pytest.raises(InputError, match=r"(?s)b: its folder is missing.*pending"):
+        store.forget("c")
+    assert "Request 1 is pending" in store.predict(tmp_path / "banks/a").notes[-1]
+    with pytest.raises(InputError, match="pending as an exact one"):
+        store.resume(method="recovery")
+    store.forget("b")
+    assert states(store) == [([name], "done", "rebuild", "exact") for name in "cb"]
+
+
+def test_a_new_export_and_a_moved_federation_can_be_dealt_with(store, tmp_path):
+    nodes = with_column(bank("a")["nodes"], "mail", lambda n: f"{n}@example.org")
+    write_client(tmp_path / "banks/a", bank("a") | {"nodes": nodes})
+    with pytest.raises(InputError, match="--ignore-column mail"):
+        store.forget("c", method="retrain")
+    moved = (tmp_path / "banks").rename(tmp_path / "moved")
+    with pytest.raises(InputError, match="--federation"):
+        store.resume()
+    api.Store(store.path, federation=moved, columns=api.Columns(ignore=["mail"])).resume()
+    store.forget("d")
+    assert states(store) == [
+        (["c"], "done", "retrain", "exact"),
+        (["d"], "done", "rebuild", "exact"),
+    ]
+
+
+def test_a_request_is_served_even_if_one_class_and_no_feature_remain(tmp_path):
+    nodes = with_column([row[:3] for row in bank("a")["nodes"]], "label", lambda n: "retail")
+    clients = {
+        "a": bank("a") | {"nodes": with_column(nodes, "region", lambda n: "north")},
+        "b": bank("b") | {"nodes": [row[:3] for row in bank("b")["nodes"]]},
+    }
+    store = trained(tmp_path, clients)
+    store.forget("b")
+    assert set(store.predict(tmp_path / "banks/b").labels) == {"retail"}
