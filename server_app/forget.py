@@ -7,7 +7,7 @@ from flwr.serverapp import Grid
 
 from fedunlearn.console import Console
 from fedunlearn.errors import FedunlearnError, InputError
-from fedunlearn.store.ledger import Served
+from fedunlearn.store.ledger import Served, unserved
 from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.reader import read_histories, read_model
 from fedunlearn.store.tensors import Histories, Model
@@ -61,8 +61,10 @@ class Forgetting:
     def recorded(self) -> Manifest:
         changes = {"federation": self._federation, "columns": self._members.columns}
         manifest = self._manifest.model_copy(update=changes)
+        known = [entry.content() for entry in unserved(manifest.ledger)]
         for entry in self.work.entries:
-            manifest = manifest.adding(entry)
+            if entry.content() not in known:
+                manifest = manifest.adding(entry)
         return manifest
 
     def foresee(self) -> list[str]:

@@ -19,6 +19,9 @@ class Link(Record):
     time: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     previous: str = ""
 
+    def content(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"time", "previous"})
+
     def digest(self) -> str:
         # Only what the file holds, so that a field added later leaves old hashes as they are.
         content = json.dumps(self.model_dump(mode="json", exclude_unset=True), sort_keys=True)

@@ -86,12 +86,10 @@ def _read_text(database: duckdb.DuckDBPyConnection, path: Path, expected: Collec
     if not text.strip():
         raise UnreadableError("it is empty. A table without rows still needs its header.")
     lines = text.removesuffix("\n").split("\n")
-    if (
-        max(line.count(mark) for line in lines[:MAX_TITLE_ROWS] for mark in _SEPARATORS)
-        > MAX_COLUMNS
-    ):
+    top = lines[:MAX_TITLE_ROWS]
+    if max(line.count(mark) for line in top for mark in _SEPARATORS) > MAX_COLUMNS:
         raise UnreadableError(_TOO_WIDE)
-    dialect = _dialect_of_header(lines, expected)
+    dialect = _dialect_of_header(top, expected)
     try:
         table = database.read_csv(
             io.BytesIO(text.encode()),
@@ -108,20 +106,17 @@ def _read_text(database: duckdb.DuckDBPyConnection, path: Path, expected: Collec
         grid = _as_grid(table)
     except duckdb.Error as error:
         where = re.search(r"Error on Line: (\d+)", str(error))
-        raise UnreadableError(
-            f"{f'line {where[1]}' if where else 'a line'} has too many cells, or a quote that "
-            "is not closed. Put quotes around a cell that holds the separator."
-        ) from None
+        raise _malformed(f"line {where[1]}" if where else "a line") from None
     return Cells(grid, _line_numbers(grid, lines), semicolons=dialect.get("sep") == ";")
 
 
 def _dialect_of_header(lines: list[str], expected: Collection[str]) -> dict[str, Any]:
     """Left to itself, DuckDB takes whatever gives most columns: decimal commas too."""
-    for line, mark in itertools.product(lines[:MAX_TITLE_ROWS], _SEPARATORS):
+    for line, mark in itertools.product(lines, _SEPARATORS):
         if mark in line and any(
             column_key(cell.strip(' "')) in expected for cell in line.split(mark)
         ):
-            width = 2 + max(other.count(mark) for other in lines[:MAX_TITLE_ROWS])
+            width = 2 + max(other.count(mark) for other in lines)
             columns = {f"column{position}": "varchar" for position in range(width)}
             return {"sep": mark, "columns": columns, "auto_detect": False}
     return {}
@@ -146,5 +141,12 @@ def _line_numbers(grid: NDArray[np.object_], lines: list[str]) -> Indices:
         breaks = sum(cell.count("\n") for cell in row if cell)
         at = int(np.searchsorted(starts, starts[at] + breaks, side="right"))
     if at < len(starts) or len(found) < len(grid):
-        raise UnreadableError("its lines do not form one table. Check its separators and quotes.")
+        raise _malformed(f"line {starts[at]}" if at < len(starts) else "a line")
     return np.array(found)
+
+
+def _malformed(line: str) -> UnreadableError:
+    return UnreadableError(
+        f"{line} has too many cells, or a quote that is not closed. "
+        "Put quotes around a cell that holds the separator."
+    )

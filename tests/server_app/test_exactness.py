@@ -28,7 +28,7 @@ def odd_leaver():
     tables = bank("other", 55)
     nodes = with_column(tables["nodes"], "label", lambda n: ["FRAUD", "unicorn", "FRAUD"][n % 3])
     nodes = with_column(nodes, "region", lambda n: ["atlantis", "north"][n % 2])
-    nodes = with_column(nodes, "x0", lambda n: f"{n * 1e6}.5" if n % 5 else "")
+    nodes = with_column(nodes, "x0", lambda n: n * 1e6 + 0.5 if n % 5 else "")
     features = [["id", "feature"], *([node, "shibboleth"] for node in column(nodes, "id")[:9])]
     return tables | {"nodes": nodes, "features": features}
 

@@ -7,7 +7,7 @@ from torch_geometric.nn import GCNConv
 
 from fedunlearn import learning
 from fedunlearn.graphs.graph import Part
-from fedunlearn.models import gcn
+from fedunlearn.models import backbone
 from fedunlearn.models.gcn import GCN
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.models.matrices import SparseMatrix
@@ -54,7 +54,7 @@ def test_outputs_and_gradients_equal_torch_geometrics(nodes, density, seed):
 
 
 def test_local_training_equals_plain_adam_on_torch_geometric(monkeypatch):
-    monkeypatch.setattr(gcn, "DROPOUT", 0.0)
+    monkeypatch.setattr(backbone, "DROPOUT", 0.0)
     graph = small_graph()
     start = GCN.initial(40, 8, 3, rng())
     reference, nodes = Reference(start, graph), graph.nodes(Part.TRAIN)
