@@ -18,6 +18,7 @@ from torch_geometric.nn import GCNConv
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import to_torch_csr_tensor
 
+from benchmarks.hard_graphs import HARD_GRAPHS
 from fedunlearn import api
 from fedunlearn.devices import fix_threads
 from fedunlearn.graphs.datasets import dataset_label, load_dataset
@@ -28,6 +29,7 @@ from fedunlearn.store.manifest import read_manifest
 from fedunlearn.tables.writing import write_graph
 
 EPOCHS, HIDDEN = 200, 64
+GENERATED_NODES = 6000
 
 
 def pooled_accuracy(graphs: Iterable[Graph], seed: int) -> float:
@@ -69,8 +71,9 @@ def latest(store: api.Store, name: str) -> dict[str, float]:
 
 
 def measure(dataset: str, seed: int, folder: Path) -> dict[str, float]:
-    settings = ExperimentSettings.parse({"dataset": dataset})
-    shares, leavers = deal(load_dataset(dataset), settings, seed), leaver_names(settings, seed)
+    settings, draw = ExperimentSettings.parse({}), HARD_GRAPHS.get(dataset)
+    graph = draw(GENERATED_NODES, np.random.default_rng(seed)) if draw else load_dataset(dataset)
+    shares, leavers = deal(graph, settings, seed), leaver_names(settings, seed)
     (folder / "clients").mkdir()
     for name, share in shares.items():
         write_graph(folder / "clients" / name, share.graph, share.nodes)
@@ -88,7 +91,7 @@ def measure(dataset: str, seed: int, folder: Path) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("datasets", nargs="+")
+    parser.add_argument("datasets", nargs="+", help=f"also {', '.join(HARD_GRAPHS)}")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     call = parser.parse_args()
     fix_threads()

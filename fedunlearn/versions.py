@@ -3,8 +3,11 @@
 import platform
 from importlib.metadata import version
 
+import torch
+
 
 def library_versions() -> dict[str, str]:
     names = ("fedunlearn", "torch", "numpy", "scipy", "flwr")
     libraries = {name: version(name) for name in names}
-    return libraries | {"python": platform.python_version(), "machine": platform.machine()}
+    cpu = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
+    return libraries | {"python": platform.python_version(), "cpu": cpu}

@@ -1,6 +1,7 @@
 """Parse the call, run one command, and turn a failure into a message and an exit status."""
 
 import argparse
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -42,4 +43,6 @@ def run() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may not fit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(main())

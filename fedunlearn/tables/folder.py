@@ -23,8 +23,8 @@ MAX_CLIENTS = 1000
 TABLES = ("nodes", "edges", "features")
 _ENDINGS = TEXT_ENDINGS + PARQUET_ENDINGS
 _REMEDIES = {
-    "nodes": "Name the table with one row a node so",
-    "edges": "Name the table of links so; without any, it has just the line 'source,target'",
+    "nodes": "Give that name to the table with a row for each node",
+    "edges": "Give that name to the table of links; with none, it is the line 'source,target'",
 }
 
 

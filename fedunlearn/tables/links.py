@@ -11,7 +11,7 @@ from fedunlearn.tables.cells import Cells
 from fedunlearn.tables.findings import Findings, counted
 from fedunlearn.tables.nodes import Nodes, one_column_cause
 from fedunlearn.tables.numbers import Readings, read_numbers
-from fedunlearn.tables.spelling import fold, trim
+from fedunlearn.tables.spelling import doubtful_pair, fold, trim
 from fedunlearn.tables.table import Column, Table, find_header, named_table, table_below
 
 ENDS = ("source", "target")
@@ -91,6 +91,10 @@ def read_sparse(file: str, cells: Cells, nodes: Nodes, findings: Findings) -> Sp
     names = sorted(set(keys))
     index = {name: position for position, name in enumerate(names)}
     columns = Column(keys, table["feature"].codes).look_up(index)
+    if pair := doubtful_pair(names):  # among words, these are often two
+        lines = " and ".join(str(table.cells.lines[columns == index[key]].min()) for key in pair)
+        text = f"names as alike as those in {table.cells.unit}s {lines} are different features"
+        findings.note(table.place("feature"), text)
     values = np.ones(len(table))
     if "value" in table.names:
         values = np.nan_to_num(read_numbers(table, "value", Readings.of(table["value"])))

@@ -1,15 +1,15 @@
 import tomllib
-from pathlib import Path
 
 import pytest
 
 from fedunlearn.errors import InputError
 from fedunlearn.randomness import Dice
+from fedunlearn.rebuild.options import RebuildOptions
 from fedunlearn.regen.options import RegenDpOptions, RegenOptions
-from fedunlearn.settings import ExperimentSettings
+from fedunlearn.settings import ExperimentSettings, StoreSettings
 from fedunlearn.tasks import CLIENT_APP, SERVER_APP
+from tests.real_data import ROOT
 
-ROOT = Path(__file__).parents[2]
 APP = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["flwr"]["app"]
 parse = ExperimentSettings.parse
 
@@ -60,9 +60,18 @@ def test_a_wrong_setting_is_refused_with_the_remedy(values, message):
         parse(values)
 
 
-@pytest.mark.parametrize("group", [ExperimentSettings, RegenOptions, RegenDpOptions])
-def test_every_key_is_documented(group):
-    docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+@pytest.mark.parametrize(
+    ("group", "page"),
+    [
+        (ExperimentSettings, "experiments"),
+        (StoreSettings, "life-cycle"),
+        (RebuildOptions, "rebuild"),
+        (RegenOptions, "regen"),
+        (RegenDpOptions, "regen"),
+    ],
+)
+def test_every_key_is_documented(group, page):
+    docs = (ROOT / f"docs/{page}.md").read_text()
     assert [name for name in group.names() if f"`{name}`" not in docs] == []
 
 

@@ -83,6 +83,12 @@ def test_yes_at_one_client_and_true_at_another_is_refused(tmp_path):
     assert "another spelling" in understand(tmp_path)[0].findings.problems[0]
 
 
+def test_sparse_features_that_may_be_one_are_pointed_out(tmp_path):
+    features = [["id", "feature"], ["a-000", "cafe"], ["a-001", "cafe"], ["a-002", "café."]]
+    agreement, _ = agreed(tmp_path, {"a": bank("a") | {"features": features}})
+    assert any("lines 2 and 4 are different" in note for note in agreement.findings.notes)
+
+
 def test_codes_become_categories_when_the_user_says_so(tmp_path):
     clients = changed("amount", lambda c, n: ["1", "2", "3+"][n % 3])
     agreement, _ = agreed(tmp_path, clients, category=["Amount"])

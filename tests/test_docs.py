@@ -1,0 +1,96 @@
+"""The manual's examples run as they are written."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fedunlearn import api
+from fedunlearn.cli.main import main
+from tests.banks import bank, text
+from tests.graphs import small_graph
+from tests.real_data import ROOT, SHARED
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+STEPS, RECIPES = (ROOT / "docs/guide.md").read_text().split("## Recipes")
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+
+
+def shell(script, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path}
+    done = subprocess.run(
+        ["sh", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == (2 if "# exits with 2" in script else 0), done.stderr
+    return done.stdout
+
+
+def test_the_guide_goes_from_tables_to_a_forgotten_client(tmp_path):
+    printed = "".join(shell(script, tmp_path) for script in blocks(STEPS, "sh"))
+    assert set("".join(blocks(STEPS, "text")).splitlines()) <= set(printed.splitlines())
+    status = api.Store(tmp_path / "store").status()
+    assert (status.clients, status.requests[0].state) == (["bank-a", "bank-b", "bank-c"], "done")
+    assert status.accuracy > 0.8
+
+
+def real_exports(folder):
+    if not (SHARED / "data/tables").exists():
+        pytest.skip("the real exports are not here")
+    for file in (SHARED / "data/tables").glob("*/*"):
+        shutil.copyfile(file, folder / file.name)
+    return {"papers": (2708, 5278, 0.8), "loans": (1000, 21742, 0.65)}
+
+
+def imitated_exports(folder):
+    graph = small_graph(300, density=0.2)
+    words, edges = graph.features.toarray().astype(int), np.array(graph.adjacency.nonzero()).T
+    papers = [[7 * node, *words[node], f"Topic_{graph.labels[node]}"] for node in range(300)]
+    (folder / "cora.content").write_text(text(papers, delimiter="\t"))
+    (folder / "cora.cites").write_text(text(7 * edges, delimiter="\t"))
+    loans = text([row[1:] for row in bank("a", 300)["nodes"]], lineterminator="\r\n")
+    (folder / "german.csv").write_text(loans.replace("label", "GoodCustomer"))
+    np.savetxt(folder / "german_edges.txt", edges)
+    return dict.fromkeys(["papers", "loans"], (300, len(edges) // 2, 0.8))
+
+
+@pytest.mark.parametrize("exports", [real_exports, imitated_exports])
+def test_the_recipes_take_exports_to_trained_models(exports, tmp_path):
+    expected = exports(tmp_path)
+    for script in blocks(RECIPES, "sh"):
+        shell(script, tmp_path)
+    for name, (nodes, edges, accuracy) in expected.items():
+        store = api.Store(tmp_path / f"{name}-store")
+        graph = store.graph(next((tmp_path / name).iterdir()))
+        assert (graph.num_nodes, graph.num_edges) == (nodes, 2 * edges)
+        assert store.status().accuracy > accuracy
+
+
+def test_the_model_loads_into_torch_geometric_with_equal_outputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    main(["example", "--out", "banks"])
+    names = {}
+    exec("\n".join(blocks((ROOT / "docs/api.md").read_text(), "python")), names)
+    labels = [names["graph"].classes[best] for best in names["logits"].argmax(dim=1)]
+    assert labels == names["prediction"].labels
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
