@@ -30,7 +30,10 @@ def run_forget(grid: Grid, task: Task, console: Console) -> None:
         forgetting = Forgetting(grid, task, console)
         if not forgetting.work.entries:
             return
-        writer.commit(forgetting.recorded())
+        try:
+            writer.commit(forgetting.recorded())
+        except OSError as error:
+            raise FedunlearnError(f"{error}\nNothing is forgotten. Ask again.") from None
         try:
             writer.land(*forgetting.serve())
         except (FedunlearnError, OSError) as error:

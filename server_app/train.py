@@ -7,7 +7,7 @@ from flwr.serverapp import Grid
 
 from fedunlearn.catalog import HISTORIES
 from fedunlearn.console import Console
-from fedunlearn.errors import DivergedError, InputError
+from fedunlearn.errors import DivergedError, FedunlearnError, InputError
 from fedunlearn.settings import StoreSettings
 from fedunlearn.store.ledger import Trained
 from fedunlearn.store.manifest import FORMAT, MANIFEST, Manifest, read_manifest
@@ -68,7 +68,10 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
         except DivergedError as error:
             raise DivergedError(f"{error}. Try `train --resume` with a lower rate.") from None
         model = Model(trained.model, settings.backbone, agreement.schema)
-        writer.land(Trained(**members.describe(model, names, trained.cost)), model, kept)
+        try:
+            writer.land(Trained(**members.describe(model, names, trained.cost)), model, kept)
+        except OSError as error:
+            raise FedunlearnError(f"{error}\nFinish it with `train --resume`.") from None
     console.note(f"Trained in {trained.cost.rounds} rounds.")
 
 
