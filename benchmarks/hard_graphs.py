@@ -33,4 +33,18 @@ def unlike_neighbours(nodes: int, rng: np.random.Generator) -> Graph:
     return Graph.from_edges(sparse.csr_array(features), np.array([source, target]), labels)
 
 
-HARD_GRAPHS = {draw.__name__: draw for draw in (interacting, random_neighbours, unlike_neighbours)}
+def mismatched(nodes: int, rng: np.random.Generator) -> Graph:
+    """One-hot categories: two whose mismatch is a class, one that marks rings, and 150 branches."""
+    first, second = rng.integers(2, size=(2, nodes))
+    in_ring = np.arange(nodes) % 3 == 0
+    mark = (rng.random(nodes) < np.where(in_ring, 0.75, 0.25)).astype(np.int64)
+    flags = [np.eye(2)[category] for category in (first, second, mark)]
+    features = np.hstack([*flags, np.eye(150)[rng.integers(150, size=nodes)]])
+    source = np.repeat(np.arange(nodes), 3)
+    edges = np.array([source, (source + 3 * rng.integers(1, 30, size=len(source))) % nodes])
+    return Graph.from_edges(sparse.csr_array(features), edges, np.where(in_ring, 2, first ^ second))
+
+
+HARD_GRAPHS = {
+    draw.__name__: draw for draw in (interacting, mismatched, random_neighbours, unlike_neighbours)
+}

@@ -54,7 +54,7 @@ class Store:
         federation: where the clients' folders are, if they have moved.
         columns: what new exports need said about their columns.
 
-    A request makes the store remember both.
+    Once a request is served, the store remembers both.
     """
 
     def __init__(
@@ -113,7 +113,7 @@ class Store:
             columns=self._columns,
             settings=dict(settings or {}),
         )
-        federation = _absolute(self._federation or read_manifest(self.path).federation)
+        federation = _absolute(self._federation or read_manifest(self.path).for_requests.federation)
         return _run(task, arguments, federation, self.path)
 
 
@@ -131,4 +131,4 @@ def _absolute(path: AnyPath) -> Path:
 
 
 def _names(clients: str | Iterable[str]) -> list[str]:
-    return [clients] if isinstance(clients, str) else list(dict.fromkeys(clients))
+    return list(dict.fromkeys(map(str, [clients] if isinstance(clients, str | Path) else clients)))

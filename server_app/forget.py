@@ -10,19 +10,20 @@ from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.store.ledger import Served, unserved
 from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.reader import read_histories, read_model
-from fedunlearn.store.tensors import Histories, Model
-from fedunlearn.store.writer import writing
+from fedunlearn.store.tensors import Model
+from fedunlearn.store.writer import Writer, writing
+from fedunlearn.tables.agreement import NO_SUCH_COLUMN, Agreement, absent_columns
+from fedunlearn.tables.spelling import column_key
 from fedunlearn.tasks import Task
 from server_app.members import Members
-from server_app.requests import Work, decide
+from server_app.requests import Work, decide, default_method
 from strategies.method import Past
 
 
 def run_plan(grid: Grid, task: Task, console: Console) -> dict[str, Any]:
     forgetting = Forgetting(grid, task, console)
     plan = forgetting.work.plan
-    problems = forgetting.foresee() if plan.leavers else []
-    return plan.model_dump() | {"problems": problems}
+    return plan.model_dump() | (forgetting.foresee() if plan.leavers else {})
 
 
 def run_forget(grid: Grid, task: Task, console: Console) -> None:
@@ -35,7 +36,7 @@ def run_forget(grid: Grid, task: Task, console: Console) -> None:
         except OSError as error:
             raise FedunlearnError(f"{error}\nNothing is forgotten. Ask again.") from None
         try:
-            writer.land(*forgetting.serve())
+            forgetting.serve(writer)
         except (FedunlearnError, OSError) as error:
             kind = type(error) if isinstance(error, FedunlearnError) else FedunlearnError
             raise kind(
@@ -50,47 +51,54 @@ class Forgetting:
         store, self._federation = Path(task.store), task.federation
         self._manifest, self._old = read_model(store)
         self._histories = read_histories(store, self._manifest)
-        self.work: Work = decide(self._manifest, task.given, self._histories)
-        columns = self._manifest.columns.updated(task.given.columns)
-        self._members = Members(grid, self._manifest.clients, self.work.settings, columns, console)
-        if self.work.entries and not Path(task.federation).is_dir():
+        self.work: Work = decide(self._manifest, task, self._histories)
+        work, self._console = self.work, console
+        self._members = Members(grid, self._manifest.clients, work.settings, work.columns, console)
+        if not work.entries:
+            return
+        if not any(Path(task.federation, name).is_dir() for name in work.request.remaining):
             raise InputError(
-                f"the clients' folders are no longer in {task.federation}. "
+                f"the remaining clients' folders are not in {task.federation}. "
                 "Say where they are with --federation."
             )
-        if self.work.entries and self.work.method.asks_leavers:
+        self._check_names(task.given.columns.named)
+        if work.method.asks_leavers:
             self._require_leavers()
 
     def recorded(self) -> Manifest:
-        changes = {"federation": self._federation, "columns": self._members.columns}
-        manifest = self._manifest.model_copy(update=changes)
+        manifest = self._manifest
         known = [entry.content() for entry in unserved(manifest.ledger)]
         for entry in self.work.entries:
             if entry.content() not in known:
                 manifest = manifest.adding(entry)
         return manifest
 
-    def foresee(self) -> list[str]:
-        """What is wrong with the remaining clients' tables."""
+    def foresee(self) -> dict[str, list[str]]:
+        """The plan's `problems` and `notes`, from the remaining clients' tables."""
         remaining = self.work.request.remaining
         if self.work.plan.guarantee == "exact":
-            return self._members.survey(remaining)[1].findings.problems
+            agreement = self._agree()
+            problems = agreement.findings.problems
+            return {"problems": problems} if problems else {"notes": self._changes(agreement)}
         try:
             self._members.job_as_before(self._old.schema, remaining)
         except InputError as error:
-            return [str(error)]
-        return []
+            return {"problems": [str(error)]}
+        return {}
 
-    def serve(self) -> tuple[Served, Model, Histories]:
+    def serve(self, writer: Writer) -> None:
         work, members, remaining = self.work, self._members, self.work.request.remaining
         with members.federation.meter() as cost:
             if work.plan.guarantee == "exact":
                 # Nothing old is handed over, so no method can leak it: not even the schema.
-                _, agreement = members.survey(remaining)
+                agreement = self._agree()
                 schema, job, past = agreement.schema, members.job_on(agreement), Past({}, {})
+                columns = work.columns.fixed_to(agreement.read)
+                for note in self._changes(agreement):
+                    self._console.note(f"note: {note}")
             else:
                 schema, past = self._old.schema, Past(self._old.weights, self._histories)
-                job = members.job_as_before(schema, remaining)
+                job, columns = members.job_as_before(schema, remaining), work.columns
             outcome = work.method.run(job, work.request, past)
         model = Model(outcome.model, work.settings.backbone, schema)
         entry = Served(
@@ -104,7 +112,33 @@ class Forgetting:
             name: {owner: own for owner, own in records.items() if owner not in work.plan.leavers}
             for name, records in past.kept.items()
         }
-        return entry, model, still_kept
+        writer.land(entry, model, still_kept, federation=self._federation, columns=columns)
+
+    def _check_names(self, names: tuple[str, ...]) -> None:
+        """A mistyped --ignore-column would leave the column in the model."""
+        known = self._manifest.columns.only or ()
+        if new := [name for name in names if column_key(name) not in known]:
+            surveys, _ = self._members.survey(self.work.request.remaining)
+            if unknown := absent_columns(surveys, new):
+                raise InputError(NO_SUCH_COLUMN.format(unknown[0]))
+
+    def _agree(self) -> Agreement:
+        surveys, agreement = self._members.survey(self.work.request.remaining)
+        columns = self.work.columns.keyed()
+        expected = [key for key in columns.only or () if key not in columns.ignore]
+        for key in absent_columns(surveys, expected):
+            agreement.findings.refuse(
+                f"column '{key}'",
+                f"no client has it any more. Put it back, or give --ignore-column {key}.",
+            )
+        return agreement
+
+    def _changes(self, agreement: Agreement) -> list[str]:
+        changes = agreement.schema.changes_since(self._old.schema)
+        if agreement.unread:
+            names = ", ".join(agreement.unread)
+            changes.append(f"Left unread: {names}. A new column is used only with --keep-column.")
+        return changes
 
     def _require_leavers(self) -> None:
         try:
@@ -112,5 +146,5 @@ class Forgetting:
         except FedunlearnError as error:
             raise type(error)(
                 f"{error}\n'{self.work.plan.method}' needs the leavers to take part. "
-                "The default method does not, and is exact."
+                f"--method {default_method(self.work.settings)} does not, and is exact."
             ) from None

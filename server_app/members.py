@@ -78,7 +78,8 @@ class Members:
         }
 
     def _job(self, schema: Schema, sizes: Mapping[str, int]) -> Job:
-        return Job(self.federation, self.settings, schema.features, len(schema.classes), sizes)
+        shape = schema.features, len(schema.classes)
+        return Job(self.federation, self.settings, *shape, sizes, bool(schema.categories))
 
     def _brief(self, schema: Schema | None) -> None:
         backbone, device = self.settings.backbone, self.settings.device

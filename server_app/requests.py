@@ -12,7 +12,8 @@ from fedunlearn.settings import StoreSettings
 from fedunlearn.store.ledger import Requested, request_states, residue, unserved
 from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.plan import Plan
-from fedunlearn.tasks import Arguments
+from fedunlearn.tables.columns import Columns
+from fedunlearn.tasks import Task
 from strategies.job import check_extensions
 from strategies.method import Method, load_method
 from strategies.request import Request
@@ -28,14 +29,17 @@ class Work:
     request: Request
     method: Method
     settings: StoreSettings
+    columns: Columns
     plan: Plan
 
 
-def decide(manifest: Manifest, given: Arguments, kept: Collection[str]) -> Work:
+def decide(manifest: Manifest, task: Task, kept: Collection[str]) -> Work:
     """`kept` names the histories in the store."""
-    waiting = unserved(manifest.ledger)
+    given, waiting = task.given, unserved(manifest.ledger)
     known = {name for entry in waiting for name in entry.leavers}
-    new = [_check_leaver(manifest, name) for name in given.leavers if name not in known]
+    new = [
+        _check_leaver(manifest, name, given.method) for name in given.leavers if name not in known
+    ]
     request = Request(manifest.clients, sorted({*known, *new}))
     if not request.remaining:
         raise InputError(
@@ -44,15 +48,15 @@ def decide(manifest: Manifest, given: Arguments, kept: Collection[str]) -> Work:
         )
 
     stored = StoreSettings.parse(manifest.settings)
-    settings = StoreSettings.parse(waiting[-1].settings) if waiting else stored
-    settings = settings.updated(given.settings)
+    settings = StoreSettings.parse(manifest.for_requests.settings).updated(given.settings)
+    columns = manifest.for_requests.columns.updated(given.columns)
     if fixed := [key for key in _FIXED if getattr(settings, key) != getattr(stored, key)]:
         raise InputError(
             f"setting '{fixed[0]}' was fixed by `train`, and a request cannot change it"
         )
     check_extensions(settings)
     as_before = waiting[-1].method if waiting and not given.leavers else ""
-    name = METHODS.check(given.method or as_before or _default_method(settings))
+    name = METHODS.check(given.method or as_before or default_method(settings))
     for owner in settings.options:
         load_method(owner, settings)
     method = load_method(name, settings)
@@ -71,6 +75,8 @@ def decide(manifest: Manifest, given: Arguments, kept: Collection[str]) -> Work:
             method=name,
             guarantee=method.guarantee,
             settings=settings.as_json(),
+            federation=task.federation,
+            columns=columns,
         )
         for key, names in asked
     ]
@@ -81,19 +87,23 @@ def decide(manifest: Manifest, given: Arguments, kept: Collection[str]) -> Work:
         guarantee=method.guarantee,
         asks_leavers=method.asks_leavers,
     )
-    return Work(entries, request, method, settings, plan)
+    return Work(entries, request, method, settings, columns, plan)
 
 
-def _default_method(settings: StoreSettings) -> str:
+def default_method(settings: StoreSettings) -> str:
     return "rebuild" if isinstance(BACKBONES.load(settings.backbone), HoldsLinear) else "retrain"
 
 
-def _check_leaver(manifest: Manifest, name: str) -> str:
+def _check_leaver(manifest: Manifest, name: str, method: str) -> str:
+    """A client that has left may be named again with a method, to make the model anew."""
     present = [*manifest.clients, *residue(manifest.ledger)]
     for request in request_states(manifest.ledger):
         if name in request.leavers and name not in present:
-            hint = " Finish that with --resume." if request.state == "pending" else ""
-            raise InputError(f"'{name}' was forgotten already, by request {request.id}.{hint}")
+            if method:
+                return name
+            hint = "Name a --method to make the model anew."
+            hint = "Finish that with --resume." if request.state == "pending" else hint
+            raise InputError(f"'{name}' was forgotten already, by request {request.id}. {hint}")
     return choose("client", name, present)
 
 
@@ -119,5 +129,5 @@ def _check_histories(
             why = "The setting 'keep' did keep it, but an exact request deletes all history"
         raise InputError(
             f"'{name}' needs the history '{missing[0]}', which this store does not have. {why}. "
-            f"The default method, '{_default_method(settings)}', needs nothing kept."
+            f"The default method, '{default_method(settings)}', needs nothing kept."
         )

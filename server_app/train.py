@@ -68,8 +68,9 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
         except DivergedError as error:
             raise DivergedError(f"{error}. Try `train --resume` with a lower rate.") from None
         model = Model(trained.model, settings.backbone, agreement.schema)
+        entry = Trained(**members.describe(model, names, trained.cost))
         try:
-            writer.land(Trained(**members.describe(model, names, trained.cost)), model, kept)
+            writer.land(entry, model, kept, columns=columns.fixed_to(agreement.read))
         except OSError as error:
             raise FedunlearnError(f"{error}\nFinish it with `train --resume`.") from None
     console.note(f"Trained in {trained.cost.rounds} rounds.")

@@ -24,6 +24,7 @@ class Job:
     features: int
     classes: int
     training_nodes: Mapping[str, int]
+    has_categories: bool = False
 
     @property
     def dice(self) -> Dice:

@@ -17,7 +17,10 @@ PENALTY_SHARE = 1 / 30
 
 
 class LinearDescent(RoundStrategy):
+    """`fit` is the best accuracy on the training nodes so far."""
+
     title = "refining"
+    fit = 0.0
 
     def __init__(
         self, federation: Federation, clients: Sequence[str], mix: Mix, ridge: Ridge
@@ -33,6 +36,7 @@ class LinearDescent(RoundStrategy):
     def combine(self, call: Call, weights: Weights, replies: Mapping[str, Parcel]) -> Weights:
         linear = weights["linear"]
         nodes = sum(reply.values["examples"] for reply in replies.values())
+        self.fit = max(self.fit, sum(reply.values["correct"] for reply in replies.values()) / nodes)
         value = self._penalty / 2 * float(linear[:-1].square().sum())
         gradient = self._penalty * linear
         gradient[-1] = 0  # the bias is free

@@ -89,15 +89,15 @@ def _confirm() -> None:
 
 def predict(call: argparse.Namespace) -> None:
     """classify the nodes in a folder of tables"""
-    store = api.Store(call.store)
-    if is_table(call.out) or call.out.resolve().is_relative_to(store.path):
-        raise InputError(
-            f"{call.out} is named as a client's table, or in the store. Choose another."
-        )
-    if call.out.is_dir() or not call.out.parent.is_dir():
+    store, out = api.Store(call.store), call.out.resolve()
+    if is_table(out) or out.is_relative_to(store.path):
+        raise InputError(f"{out} is named as a client's table, or in the store. Choose another.")
+    if (call.out.exists() and not out.is_file()) or not out.parent.is_dir():
         raise InputError(f"--out needs a file in a folder that exists, but got {call.out}")
+    if out.suffix.lower() in (".parquet", ".tsv", ".xlsx", ".json"):
+        raise InputError(f"predictions are written as CSV, so name the file {out.stem}.csv")
     prediction = store.predict(call.folder)
-    prediction.write(call.out, probabilities=call.probabilities)
+    prediction.write(out, probabilities=call.probabilities)
     for note in prediction.notes:
         print(f"note: {note}", file=sys.stderr)
     print(f"{call.out}: {len(prediction.ids):,} nodes")

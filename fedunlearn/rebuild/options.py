@@ -12,5 +12,5 @@ class RebuildOptions(Options):
     gradient_patience: int = Field(3, ge=1)
     # Ordinary rounds after those; None decides by the features
     go_on: bool | None = None
-    rate: float = Field(0.05, gt=0)
-    patience: int = Field(10, ge=1)
+    rate: float = Field(0.03, gt=0)
+    patience: int = Field(20, ge=1)

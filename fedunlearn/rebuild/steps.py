@@ -50,8 +50,10 @@ def find_linear_gradient(client: Client, order: Parcel) -> Parcel:
     logits = Mix(*order.values["mix"]).times(inputs, linear)
     loss = training_losses(logits, inputs).sum()
     (gradient,) = torch.autograd.grad(loss, linear)
+    training = inputs.nodes[Part.TRAIN]
     values = {
-        "examples": len(inputs.nodes[Part.TRAIN]),
+        "examples": len(training),
+        "correct": int((logits[training].argmax(dim=1) == inputs.labels[training]).sum()),
         "loss": require_finite(loss),
         "validation": score_logits(logits.detach(), inputs, Part.VAL),
     }

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from fedunlearn.records import Record
+from fedunlearn.tables.columns import Columns
 
 Guarantee = Literal["exact", "approximate"]
 
@@ -54,6 +55,9 @@ class Requested(Link):
     method: str
     guarantee: Guarantee
     settings: dict[str, Any]
+    # These two become the store's own only with the new model, so a mistake in them harms nothing.
+    federation: str
+    columns: Columns
 
 
 class Served(NewModel):

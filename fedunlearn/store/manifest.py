@@ -7,7 +7,7 @@ from typing import Any, Self
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.files import written_whole
 from fedunlearn.records import Record
-from fedunlearn.store.ledger import Entry, NewModel
+from fedunlearn.store.ledger import Entry, NewModel, Requested, unserved
 from fedunlearn.tables.columns import Columns
 
 FORMAT = 1
@@ -41,6 +41,11 @@ class Manifest(Record):
     @property
     def clients(self) -> list[str]:
         return self.latest.clients if self.latest else []
+
+    @property
+    def for_requests(self) -> "Requested | Manifest":
+        """Whose federation, columns and settings a request starts from."""
+        return waiting[-1] if (waiting := unserved(self.ledger)) else self
 
     def adding(self, entry: Entry, **changes: Any) -> Self:
         linked = type(entry).model_validate(entry.model_dump() | {"previous": self.head})

@@ -23,6 +23,7 @@ class Plan(Record):
     method: str
     guarantee: Guarantee
     asks_leavers: bool
+    notes: list[str] = []
     problems: list[str] = []
 
     def __str__(self) -> str:
@@ -33,6 +34,7 @@ class Plan(Record):
             f"Forget {', '.join(self.leavers)} by '{self.method}'.",
             f"This is {self.guarantee}: {_MEANINGS[self.guarantee]}",
             f"Remaining: {', '.join(self.remaining)}. {leavers}",
+            *self.notes,
         ]
         if self.problems:
             lines += ["It will stay pending until this is mended:", *self.problems]

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -26,14 +27,16 @@ class Writer:
         write_manifest(self.path, manifest)
         self.manifest = manifest
 
-    def land(self, entry: Trained | Served, model: Model, histories: Histories) -> None:
-        """Make `model` the current one, and delete what it replaces."""
+    def land(
+        self, entry: Trained | Served, model: Model, histories: Histories, **changes: Any
+    ) -> None:
+        """Make `model` the current one, with `changes` to the manifest. Delete what it replaces."""
         number = len(self.manifest.ledger) + 1
         try:
             files = {"model": self._put(f"model-{number}", model.to_bytes()), "history": None}
             if histories:
                 files["history"] = self._put(f"history-{number}", histories_to_bytes(histories))
-            self.commit(self.manifest.adding(entry, **files))
+            self.commit(self.manifest.adding(entry, **files, **changes))
         finally:
             self.manifest = read_manifest(self.path)  # an interrupt may have come after the commit
             self.purge()

@@ -3,7 +3,7 @@
 import math
 import shlex
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from fedunlearn.tables.columns import Columns
@@ -24,16 +24,27 @@ from fedunlearn.tables.survey import (
 DENSE_FROM = 0.25
 # The sparse block is scaled so that a typical node's features have this length.
 SPARSE_LENGTH = 4.0
+NO_SUCH_COLUMN = "column '{}': no client has a feature column of this name."
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """The schema holds only if `findings` has no problems. `read_as` says it for each column."""
+    """The schema holds only if `findings` has no problems.
+
+    Attributes:
+        read: the keys of the columns that were read, whether or not they became features.
+        read_as: what became of each column, by its name.
+    """
 
     schema: Schema
     findings: Findings
+    read: set[str]
     read_as: dict[str, str]
     parts: dict[str, dict[str, int]]
+
+    @property
+    def unread(self) -> list[str]:
+        return [name for name in self.read_as if column_key(name) not in self.read]
 
 
 def agree(surveys: Mapping[str, Survey]) -> Agreement:
@@ -63,13 +74,23 @@ def agree(surveys: Mapping[str, Survey]) -> Agreement:
         any(own[part] for own in parts.values()) for part in ("train", "val")
     ):
         findings.refuse(
-            ", ".join(surveys), "too few labelled nodes to both train and validate. Label more."
+            ", ".join(surveys),
+            "too few labelled nodes to both train and validate. Label more, and if there is a "
+            "column 'split', mark some of them 'train'.",
         )
     if borrow and not findings.problems:
         findings.notes.append(
             "there are no validation nodes, so a fifth of the training nodes serve"
         )
-    return Agreement(schema, findings, read_as, parts)
+    keys = {key for s in read.values() for key, own in s.columns.items() if own.kind != "ignored"}
+    return Agreement(schema, findings, keys, read_as, parts)
+
+
+def absent_columns(surveys: Mapping[str, Survey], names: Iterable[str]) -> list[str]:
+    """The names that are no client's column, if all clients' tables could be read."""
+    held = {key for survey in surveys.values() for key in survey.columns}
+    readable = all(survey.file for survey in surveys.values())
+    return [name for name in names if readable and column_key(name) not in held]
 
 
 def check_first_model(
@@ -77,11 +98,7 @@ def check_first_model(
 ) -> None:
     """Add what `train` refuses, but a request must not: a leaver may take these things with it."""
     findings, schema = agreement.findings, agreement.schema
-    if all(survey.file for survey in surveys.values()):
-        held = {key for survey in surveys.values() for key in survey.columns}
-        for name in columns.ignore + columns.keep + columns.category:
-            if column_key(name) not in held:
-                findings.refuse(f"column '{name}'", "no client has a feature column of this name.")
+    findings.problems += map(NO_SUCH_COLUMN.format, absent_columns(surveys, columns.named))
     if findings.problems:
         return
     if len(schema.classes) < 2:
@@ -115,12 +132,12 @@ def _agree_on_column(
     if "category" in by_kind:
         return _agree_on_categories(key, name, held, missing, findings)
     if sums := [column.sums for column in held.values() if column.sums]:
-        return _agree_on_scale(key, sums, missing)
+        return _agree_on_scale(key, name, sums, missing)
     return None, "unused: empty" if by_kind.keys() == {"empty"} else "unused: too few values"
 
 
 def _agree_on_scale(
-    key: str, sums: Sequence[Sums], missing: int
+    key: str, name: str, sums: Sequence[Sums], missing: int
 ) -> tuple[NumberColumn | None, str]:
     count, nonzero = sum(own.count for own in sums), sum(own.nonzero for own in sums)
     mean = math.fsum(own.count * own.mean for own in sums) / count
@@ -134,7 +151,7 @@ def _agree_on_scale(
         centre, scale = 0.0, 1.0
     elif nonzero < DENSE_FROM * count:
         centre, scale = 0.0, math.sqrt((spread + count * mean**2) / nonzero)
-    column = NumberColumn(key=key, centre=centre, scale=scale, marks_missing=missing > 0)
+    column = NumberColumn(key=key, name=name, centre=centre, scale=scale, marks_missing=missing > 0)
     return column, "number, with missing values" if missing else "number"
 
 
@@ -152,7 +169,9 @@ def _agree_on_categories(
         return None, "unused: always the same"
     values = tuple(sorted(files))
     more = f" and {len(values) - 6:,} more" if len(values) > 6 else ""
-    return CategoryColumn(key=key, categories=values), f"category: {', '.join(values[:6])}{more}"
+    return CategoryColumn(
+        key=key, name=name, categories=values
+    ), f"category: {', '.join(values[:6])}{more}"
 
 
 def _agree_on_sparse(surveys: Mapping[str, Survey], findings: Findings) -> SparseBlock:

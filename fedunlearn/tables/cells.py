@@ -42,13 +42,13 @@ class Cells:
     Attributes:
         grid: [rows, columns] of text; None where a row ends early.
         lines: each row's line in the file; for Parquet, its row number.
-        semicolons: whether they separate the cells, as they do where decimals have commas.
+        separator: None for Parquet; "" where there is no header to show it.
     """
 
     grid: NDArray[np.object_]
     lines: Indices
     unit: str = "line"
-    semicolons: bool = False
+    separator: str | None = None
 
 
 def read_cells(path: Path, expected: Collection[str]) -> Cells:
@@ -107,7 +107,8 @@ def _read_text(database: duckdb.DuckDBPyConnection, path: Path, expected: Collec
     except duckdb.Error as error:
         where = re.search(r"Error on Line: (\d+)", str(error))
         raise _malformed(f"line {where[1]}" if where else "a line") from None
-    return Cells(grid, _line_numbers(grid, lines), semicolons=dialect.get("sep") == ";")
+    separator = dialect.get("sep", "")
+    return Cells(grid, _line_numbers(grid, lines, separator), separator=separator)
 
 
 def _dialect_of_header(lines: list[str], expected: Collection[str]) -> dict[str, Any]:
@@ -128,7 +129,7 @@ def _as_grid(table: duckdb.DuckDBPyRelation) -> NDArray[np.object_]:
     return np.stack(filled).T
 
 
-def _line_numbers(grid: NDArray[np.object_], lines: list[str]) -> Indices:
+def _line_numbers(grid: NDArray[np.object_], lines: list[str], separator: str) -> Indices:
     """Match rows to lines, which also shows that the reader has lost none."""
     starts = np.flatnonzero([bool(line) or grid.shape[1] == 1 for line in lines]) + 1
     if len(starts) == len(grid):
@@ -139,6 +140,10 @@ def _line_numbers(grid: NDArray[np.object_], lines: list[str]) -> Indices:
             break
         found.append(starts[at])
         breaks = sum(cell.count("\n") for cell in row if cell)
+        spanned = filter(None, lines[starts[at] - 1 : starts[at] + breaks])
+        marks = max(1, sum(cell is not None for cell in row) - 1)
+        if breaks and all(line.count(separator) >= marks for line in spanned):
+            raise _malformed(f"line {starts[at]}")  # two stray quotes, with whole rows between
         at = int(np.searchsorted(starts, starts[at] + breaks, side="right"))
     if at < len(starts) or len(found) < len(grid):
         raise _malformed(f"line {starts[at]}" if at < len(starts) else "a line")
@@ -148,5 +153,5 @@ def _line_numbers(grid: NDArray[np.object_], lines: list[str]) -> Indices:
 def _malformed(line: str) -> UnreadableError:
     return UnreadableError(
         f"{line} has too many cells, or a quote that is not closed. "
-        "Put quotes around a cell that holds the separator."
+        "Put quotes around a cell that holds the separator or a quote, and double its own quotes."
     )

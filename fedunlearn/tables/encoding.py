@@ -24,8 +24,9 @@ MAX_FEATURE = 1e6
 def encode(tables: Tables, nodes: Nodes, schema: Schema) -> Graph:
     """Return the graph without labels. What does not fit the schema goes into the findings."""
     size, table = len(nodes.ids), nodes.table
-    columns: list[NumberColumn | CategoryColumn] = [*schema.numbers, *schema.categories]
-    if lacking := [f"'{column.key}'" for column in columns if column.key not in table.names]:
+    if lacking := [
+        f"'{column.name}'" for column in schema.columns if column.key not in table.names
+    ]:
         table.findings.refuse(
             table.file,
             f"the model needs the columns {', '.join(lacking[:20])}. Add them, with empty cells "
@@ -66,7 +67,8 @@ def _numbers(nodes: Nodes, columns: list[NumberColumn]) -> sparse.csr_array:
 
 def _number_features(nodes: Nodes, columns: list[NumberColumn]) -> Iterator[NDArray[np.float64]]:
     for column in columns:
-        numbers = read_numbers(nodes.table, column.key, Readings.of(nodes.table[column.key]))
+        readings = Readings.of(nodes.table[column.key])
+        numbers = read_numbers(nodes.table, column.key, readings, nodes.number_columns)
         yield np.nan_to_num((numbers - column.centre) / column.scale)
         if column.marks_missing:
             yield np.isnan(numbers).astype(np.float64)

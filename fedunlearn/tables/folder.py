@@ -63,7 +63,7 @@ def read_folder(folder: Path, client: str, columns: Columns) -> Tables:
         )
         return Tables(None, edges, None, findings)
 
-    files = [entry for entry in _visible(folder) if entry.is_file()]
+    files = _visible(folder)
     strangers = [file.name for file in files if not is_table(file)]
     if strangers:
         findings.note(client, f"unused files: {', '.join(strangers[:10])}")
@@ -92,13 +92,15 @@ def is_table(file: Path) -> bool:
 
 def _find(table: str, files: list[Path], client: str, findings: Findings) -> Path | None:
     named = [file for file in files if file.name.lower().partition(".")[0] == table]
-    readable = [file for file in named if is_table(file)]
+    readable = [file for file in named if is_table(file) and file.is_file()]
     if len(readable) == 1:
         return readable[0]
     if readable:
         findings.refuse(client, f"it has {' and '.join(f.name for f in readable)}. Keep one.")
     elif named:
-        findings.refuse(f"{client}/{named[0].name}", f"save it as {table}.csv, .tsv or .parquet.")
+        findings.refuse(
+            f"{client}/{named[0].name}", f"save it as {table}.csv, .tsv or .parquet, in one file."
+        )
     elif table in _REMEDIES:
         others = ", ".join([file.name for file in files if not is_table(file)][:10])
         held = f" (it has {others})" if others else ""

@@ -6,59 +6,66 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
+MAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _ID_WORDS = {"id", "uuid", "guid", "key", "ref", "reference", "code", "no", "nr", "num", "number"}
-_ID_WORDS |= {"row", "index", "idx", "level", "unnamed", "userid", "customerid", "accountid"}
-_ID_WORDS |= {"account", "customer", "name", "address", "phone", "telephone", "mobile"}
-_PERSONAL = re.compile(
-    r"(first|last|sur|fore|full|given|family|user)?name|e?mail(address)?|iban|ssn"
+_ID_WORDS |= {"row", "index", "idx", "name", "address"}
+_SOMEONE = "cust|customer|client|patient|user|member|person|employee|holder|owner|account|acct"
+# Matched against a column's key, which has no spaces or capitals.
+_PERSONAL_NAME = re.compile(r"(first|last|sur|fore|full|given|family|user)?name|e?mail(address)?")
+_PERSONAL_ID = re.compile(
+    rf".*({_SOMEONE}|passport|card|tax)(id|no|nr|num|number|key|ref|name)"
+    r"|.*(iban|phone|holder)(no|nr|number)?|(ssn|mrn|nino|tel|mobile|fax)(no|nr|number)?"
+    r"|unnamed.*|level\d|#"
 )
-_MAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = re.compile(
-    rf"\d{{4}}([-/.])\d\d?\1\d\d?([ t].*)?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?([ t].*)?"
-    rf"|\d\d?\.?[ -]{_MONTH}[ -]\d+.*|{_MONTH} \d\d?,? \d{{4}}.*"
-)
-_WITH_UNIT = re.compile(r"[-+(]?[$€£¥]? ?-?\d[\d.,' ]*( ?[%$€£¥)-]| [a-z]{1,6}|k?g|[kcm]?m)?")
+_LONG_CODE = re.compile(r"(\D*\d){6}.*")
+_FULL_NAME = re.compile(r"[^\W\d_]+([ ,.'-]+[^\W\d_]+){1,3}\.?")
 
 # Fewer cells than this can all differ by chance.
 FEW_CELLS = 8
+# A customer may have several rows, but a category has more.
+ROWS_OF_ONE_PERSON = 20
 AN_IDENTIFIER = "it looks like an identifier"
 
 
-def suspect_numbers(name: str, numbers: NDArray[np.float64]) -> str | None:
+def suspect_numbers(key: str, name: str, numbers: NDArray[np.float64]) -> str | None:
     """Say what these numbers look like, if not like a feature."""
     distinct = np.unique(numbers)
     if len(distinct) < FEW_CELLS or (distinct % 1).any():
         return None
     low, high = distinct[0], distinct[-1]
-    all_differ = len(distinct) == len(numbers)
-    counts_rows = high - low < 1.25 * len(distinct)
+    counts_rows = len(distinct) == len(numbers) and high - low < 1.25 * len(distinct)
     has_fixed_length = low >= 1e7 and len(f"{low:.0f}") == len(f"{high:.0f}")
-    if all_differ and (counts_rows or has_fixed_length):
+    if counts_rows or (has_fixed_length and len(distinct) >= 0.8 * len(numbers)):
         return f"{AN_IDENTIFIER} or a row number"
-    if _is_named_like_an_id(name) and len(distinct) >= len(numbers) / 2:
+    if _PERSONAL_ID.fullmatch(key) or (
+        _is_named_like_an_id(name) and len(distinct) >= len(numbers) / 2
+    ):
         return AN_IDENTIFIER
     return None
 
 
-def suspect_text(key: str, name: str, counts: Counter[str]) -> str | None:
-    """Say what these values look like, if not like categories."""
-    cells, distinct = counts.total(), len(counts)
-
-    def share(pattern: re.Pattern[str]) -> float:
-        return sum(count for value, count in counts.items() if pattern.fullmatch(value)) / cells
-
-    if share(_DATE) >= 0.5:
-        return "it holds dates, which are not read (turn them into numbers, such as an age in days)"
-    if distinct > 10 and share(_WITH_UNIT) >= 0.9:
-        return "it holds numbers with a unit or sign, which are not read (write plain numbers)"
-    if any(map(_MAIL.search, counts)):
+def suspect_text(key: str, counts: Counter[str]) -> str | None:
+    """Say what these values look like, if they may point to people."""
+    if any(map(MAIL.search, counts)):
         return f"{AN_IDENTIFIER} (e-mail addresses)"
-    if _PERSONAL.fullmatch(key) or mostly_differ(counts, FEW_CELLS):
+    if _PERSONAL_NAME.fullmatch(key) or mostly_differ(counts, FEW_CELLS):
         return AN_IDENTIFIER
-    if _is_named_like_an_id(name) and distinct >= max(FEW_CELLS, cells / 4):
+    if len(counts) >= FEW_CELLS and (
+        _PERSONAL_ID.fullmatch(key) or share(_LONG_CODE, counts) >= 0.9
+    ):
         return AN_IDENTIFIER
+    if _are_many_and_rare(counts, 50) and share(_FULL_NAME, counts) >= 0.9:
+        return f"{AN_IDENTIFIER} (people's names)"
     return None
+
+
+def suspect_name(name: str, counts: Counter[str]) -> str | None:
+    """The weakest sign: `branch_code` may be a category, and `order_code` not."""
+    return AN_IDENTIFIER if _is_named_like_an_id(name) and _are_many_and_rare(counts, 20) else None
+
+
+def share(pattern: re.Pattern[str], counts: Counter[str]) -> float:
+    return sum(n for value, n in counts.items() if pattern.fullmatch(value)) / (counts.total() or 1)
 
 
 def mostly_differ(counts: Counter[str], least: int) -> bool:
@@ -66,6 +73,10 @@ def mostly_differ(counts: Counter[str], least: int) -> bool:
     return (once >= least and once >= 0.8 * cells) or len(counts) > max(50, cells / 2)
 
 
+def _are_many_and_rare(counts: Counter[str], least: int) -> bool:
+    return len(counts) >= max(least, counts.total() / ROWS_OF_ONE_PERSON)
+
+
 def _is_named_like_an_id(name: str) -> bool:
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-    return name == "#" or (bool(words) and words[-1].lower() in _ID_WORDS)
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+    return bool(words) and (words[-1] in _ID_WORDS or bool(re.fullmatch(_SOMEONE, " ".join(words))))

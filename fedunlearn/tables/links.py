@@ -9,12 +9,14 @@ from scipy import sparse
 from fedunlearn.graphs.graph import Indices
 from fedunlearn.tables.cells import Cells
 from fedunlearn.tables.findings import Findings, counted
+from fedunlearn.tables.identifiers import FEW_CELLS, MAIL
 from fedunlearn.tables.nodes import Nodes, one_column_cause
 from fedunlearn.tables.numbers import Readings, read_numbers
 from fedunlearn.tables.spelling import doubtful_pair, fold, trim
 from fedunlearn.tables.table import Column, Table, find_header, named_table, table_below
 
 ENDS = ("source", "target")
+_GROUPED = re.compile(r"\d{1,3}([, ']\d{3})+")
 _AS_FLOAT = re.compile(r"\d+\.\d*(e[+-]?\d{1,2})?|\d+e[+-]\d{1,2}")
 
 
@@ -39,7 +41,10 @@ def read_edges(file: str, cells: Cells, nodes: Nodes | None, findings: Findings)
     _note_unused(table, set(ENDS))
     ends = _find_nodes(table, ENDS, nodes)
     inside = (ends >= 0).all(axis=0)
-    if outside := int((~inside).sum()):
+    if len(table) >= FEW_CELLS and (ends >= 0).any() and not inside.any():
+        cause = f"no edge has both its ids in {nodes.table.file}. Use the same ids in both."
+        findings.refuse(file, cause)
+    elif outside := int((~inside).sum()):
         findings.note(file, f"{counted(outside, 'edge')} left out, to ids that are not nodes here")
     return ends[:, inside]
 
@@ -56,6 +61,8 @@ def _two_columns(file: str, cells: Cells, nodes: Nodes | None, findings: Finding
         below = replace(cells, grid=cells.grid[start:, used], lines=cells.lines[start:])
         if start > 1:
             findings.note(file, f"the {start} rows above the first known id are left out")
+        elif below.grid[:1].tolist() == [["0", "1"]]:  # pandas names columns so
+            findings.note(file, "its first row, 0 and 1, is read as an edge and not as a header")
         return named_table(file, below, list(ENDS), findings)
     cause = one_column_cause("'source' and 'target'")
     if len(used) > 2:
@@ -87,6 +94,10 @@ def read_sparse(file: str, cells: Cells, nodes: Nodes, findings: Findings) -> Sp
     table.refuse(
         "feature", table["feature"].rows_with(""), "no feature. Name it, or delete the row."
     )
+    addresses = np.array([bool(MAIL.search(name)) for name in table["feature"].values], bool)
+    table.refuse_values("feature", addresses, "an e-mail address is no feature. Delete the row.")
+    if addresses.any():
+        return None
     keys = [fold(name) for name in table["feature"].values]
     names = sorted(set(keys))
     index = {name: position for position, name in enumerate(names)}
@@ -137,7 +148,7 @@ def _find_nodes(table: Table, keys: tuple[str, ...], nodes: Nodes) -> Indices:
 
 def _id_key(node: str) -> str:
     """What a spreadsheet or a table library may have made of an id."""
-    key = fold(node)
+    key = fold(re.sub("[, ']", "", node) if _GROUPED.fullmatch(node) else node)
     return f"{float(key):.15g}" if _AS_FLOAT.fullmatch(key) else key
 
 

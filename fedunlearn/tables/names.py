@@ -7,10 +7,11 @@ import numpy as np
 
 from fedunlearn.graphs.graph import Part
 from fedunlearn.tables.columns import SPLIT
-from fedunlearn.tables.numbers import NOT_GIVEN
+from fedunlearn.tables.numbers import DASHES, NOT_GIVEN
 from fedunlearn.tables.spelling import doubtful_pair, fold
 from fedunlearn.tables.table import Column, Table
 
+_SHEET_ERROR = re.compile(r"#(value!|ref!|div/0!|name\?|num!|null!)")
 _PARTS = {
     **dict.fromkeys(["train", "training"], Part.TRAIN),
     **dict.fromkeys(["val", "valid", "validation", "dev"], Part.VAL),
@@ -32,7 +33,14 @@ def read_labels(table: Table, key: str) -> Column:
             table[key].rows_with("NA"),
             "'NA' could be a class, or no label. Rename the class, or empty the cells.",
         )
-    return _keyed(table[key], NOT_GIVEN | {"unknown"})
+    values = table[key].values
+    if not any(value[:1].isupper() and value != "None" for value in values):  # so it is Python's
+        table.refuse(
+            key,
+            table[key].rows_with("None"),
+            "'None' could be a class, or no label. Write the class 'none', or empty the cells.",
+        )
+    return _keyed(table[key], NOT_GIVEN | {"unknown"} | (set() if "+" in values else DASHES))
 
 
 def _na_is_a_code(column: Column) -> bool:
@@ -53,6 +61,8 @@ def check_spellings(table: Table, key: str, keys: Column) -> None:
         table.findings.note(
             table.place(key), "values that differ only in letter case or form are read as one"
         )
+    for error in filter(_SHEET_ERROR.fullmatch, counts):
+        table.refuse(key, keys.rows_with(error), "a spreadsheet's error. Correct it, or empty it.")
     if pair := doubtful_pair(counts):
         rare, usual = sorted(pair, key=counts.__getitem__)
         line = table.cells.lines[keys.rows_with(usual)].min()

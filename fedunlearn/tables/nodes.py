@@ -10,13 +10,15 @@ from fedunlearn.tables.cells import Cells
 from fedunlearn.tables.columns import SPLIT, Columns
 from fedunlearn.tables.findings import Findings, counted
 from fedunlearn.tables.numbers import Readings
-from fedunlearn.tables.spelling import fold, trim
+from fedunlearn.tables.spelling import column_key, fold, trim
 from fedunlearn.tables.table import Column, Table, find_header, table_below
 
 NO_LABEL_COLUMN = (
     "it has no column '{}'. Name the column of classes with --label-column, or add an empty one."
 )
 _TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "totaal"}
+_TOTALS |= {"average", "mean", "median", "count"}
+FOOTER_ROWS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +40,20 @@ class Nodes:
     def file_order(self) -> Indices:
         return np.argsort(self.table.cells.lines)
 
-    @property
-    def feature_columns(self) -> list[str]:
-        others = {self.columns.id, self.columns.label, SPLIT, *self.columns.ignore}
-        return [key for key in self.table.names if key not in others]
+    @cached_property
+    def feature_columns(self) -> tuple[str, ...]:
+        return _feature_columns(self.table, self.columns)
+
+    @cached_property
+    def number_columns(self) -> tuple[str, ...]:
+        """Those that may hold numbers."""
+        return tuple(key for key in self.feature_columns if key not in self.columns.category)
+
+
+def _feature_columns(table: Table, columns: Columns) -> tuple[str, ...]:
+    allowed = table.names if columns.only is None else {*columns.only, *columns.named}
+    others = {columns.id, columns.label, SPLIT, *columns.ignore}
+    return tuple(key for key in table.names if key in allowed and key not in others)
 
 
 def read_nodes(file: str, cells: Cells, columns: Columns, findings: Findings) -> Nodes | None:
@@ -58,10 +70,7 @@ def read_nodes(file: str, cells: Cells, columns: Columns, findings: Findings) ->
 
     ids = table[columns.id]
     table.refuse(columns.id, ids.rows_with(""), "no id. Give the row one, or delete it.")
-    totals = np.array([fold(value).rstrip(":") in _TOTALS for value in ids.values])
-    if totals[ids.codes[-1]]:
-        last = np.array([len(table) - 1])
-        table.refuse(columns.id, last, "this looks like a row of totals. Delete it.")
+    _check_margins(table, columns.id)
 
     _, first = np.unique(ids.codes, return_index=True)
     _check_repeats(table, columns, first[ids.codes])
@@ -70,13 +79,29 @@ def read_nodes(file: str, cells: Cells, columns: Columns, findings: Findings) ->
     return Nodes(table.take(rows), columns) if len(rows) else None
 
 
+def _check_margins(table: Table, key: str) -> None:
+    """Refuse what reports put around their data, and would pass for nodes."""
+    ids, grid = table[key], table.cells.grid
+    if column_key(ids.values[ids.codes[0]]) == key:
+        table.refuse(key, np.zeros(1, np.int64), "this looks like a second header. Delete it.")
+    ids_have_spaces = " " in ids.values[ids.codes[len(table) // 2]]
+    for row in range(len(table))[-FOOTER_ROWS:]:
+        text = ids.values[ids.codes[row]]
+        stands_alone = sum(bool(trim(cell)) for cell in grid[row]) == 1
+        is_remark = stands_alone and " " in text and not ids_have_spaces
+        if is_remark or fold(text).rstrip(":") in _TOTALS:
+            cause = "this looks like a footer, or a row of totals. Delete it."
+            table.refuse(key, np.array([row]), cause)
+
+
 def _check_repeats(table: Table, columns: Columns, first: Indices) -> None:
     """`first` has, for each row, the first row with its id."""
     repeats = np.flatnonzero(first != np.arange(len(table)))
     repeats = np.setdiff1d(repeats, table[columns.id].rows_with(""))
     if len(repeats) == 0:
         return
-    used = [table[key].codes for key in table.names if key not in columns.ignore]
+    read = {*_feature_columns(table, columns), columns.id, columns.label, SPLIT} - {*columns.ignore}
+    used = [table[key].codes for key in table.names if key in read]
     differing = repeats[np.any([codes[repeats] != codes[first[repeats]] for codes in used], axis=0)]
     if len(differing):
         earlier = f"{table.cells.unit} {table.cells.lines[first[differing[0]]]}"

@@ -13,8 +13,10 @@ from fedunlearn.tables.table import Column, Table
 
 MAX_SIZE = 1e30
 NOT_GIVEN = {"", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n", "?"}
+NOT_GIVEN |= {"n.a.", "(null)", "(blank)", "."}
+DASHES = {"-", "–", "—"}
 
-_NO_NUMBER = NOT_GIVEN | {"none", "-", "–", "—", "."}
+_NO_NUMBER = NOT_GIVEN | DASHES | {"none"}
 _PLAIN = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([, '’][0-9]{3})+(\.[0-9]+)?")
 _SWAP_MARKS = str.maketrans(",.", ".,")
@@ -59,9 +61,12 @@ def _number(text: str) -> float:
 
 
 def read_numbers(
-    table: Table, key: str, readings: Readings, remedy: str = ""
+    table: Table, key: str, readings: Readings, peers: tuple[str, ...] = (), remedy: str = ""
 ) -> NDArray[np.float64]:
-    """Return each row's number, or NaN where it is missing or has been refused."""
+    """Return each row's number, or NaN where it is missing or has been refused.
+
+    `peers` are the columns that may show which decimal mark the table has.
+    """
     table.refuse_values(
         key, readings.is_word, f"not a number. Write just the number, or leave it empty{remedy}."
     )
@@ -71,9 +76,8 @@ def read_numbers(
         table.refuse_values(key, with_comma, "a decimal comma, among decimal points. Use one kind.")
     doubtful = readings.is_number & (readings.point != readings.comma)
     if not marks and doubtful.any():
-        marks = _marks_in(table)
-        has_comma = any("," in value for value in table[key].values)
-        if len(marks) != 1 and (has_comma or table.cells.semicolons):
+        marks = _infer_marks(table, key, readings, _marks_in(table, peers))
+        if len(marks) != 1:
             table.refuse_values(
                 key,
                 doubtful,
@@ -88,8 +92,21 @@ def read_numbers(
     return np.where(huge, math.nan, numbers)[table[key].codes]
 
 
+def _infer_marks(table: Table, key: str, readings: Readings, shown: set[str]) -> set[str]:
+    """For a column such as `1,234` or `1.234`, whose mark could be either."""
+    separator = table.cells.separator
+    if any("," in value for value in table[key].values):
+        return shown
+    if separator is None:  # Parquet's numbers are typed
+        return {"."}
+    if shown:
+        return set() if separator == "," and "," in shown else shown
+    # Decimals that are always three would be so in `308.000` too.
+    some_have_none = ((readings.point == readings.comma) & (readings.point != 0)).any()
+    return set() if separator == ";" or some_have_none else {"."}
+
+
 @lru_cache(maxsize=1)
-def _marks_in(table: Table) -> set[str]:
-    """What the table's other numbers show, for a column such as `1,234` that could be either."""
-    every = (Readings.of(table[key]) for key in table.names)
+def _marks_in(table: Table, keys: tuple[str, ...]) -> set[str]:
+    every = (Readings.of(table[key]) for key in keys)
     return {mark for own in every if not own.is_word.any() for mark in own.marks}

@@ -10,6 +10,7 @@ class NumberColumn(Record):
     """One feature, (x - centre) / scale, or 0 where missing; then a second that marks those."""
 
     key: str
+    name: str
     centre: float
     scale: float
     marks_missing: bool
@@ -19,6 +20,7 @@ class CategoryColumn(Record):
     """One feature for each category. A missing or unknown value has none of them."""
 
     key: str
+    name: str
     categories: tuple[str, ...]
 
 
@@ -45,6 +47,10 @@ class Schema(Record):
     borrow_validation: bool
 
     @property
+    def columns(self) -> list[NumberColumn | CategoryColumn]:
+        return [*self.numbers, *self.categories]
+
+    @property
     def features(self) -> int:
         """At least one, if only of zeros: a request must be served even when none is left."""
         numbers = sum(1 + column.marks_missing for column in self.numbers)
@@ -52,5 +58,22 @@ class Schema(Record):
         return max(1, numbers + categories + len(self.sparse.names))
 
     def identity(self) -> dict[str, Any]:
-        """What a model's hash covers: all but the letter case of the classes."""
-        return self.model_dump(mode="json") | {"classes": list(map(fold, self.classes))}
+        """What a model's hash covers: all but how classes and columns are spelt."""
+        names = {"__all__": {"name"}}
+        content = self.model_dump(mode="json", exclude={"numbers": names, "categories": names})
+        return content | {"classes": list(map(fold, self.classes))}
+
+    def changes_since(self, old: "Schema") -> list[str]:
+        """The classes and columns that this schema has lost or gained, in words."""
+        changes = []
+        for kind, before, now in zip(
+            ("classes", "columns"), old._names(), self._names(), strict=True
+        ):
+            for verb, have, lack in (("loses", before, now), ("gains", now, before)):
+                if names := [name for key, name in have.items() if key not in lack]:
+                    changes.append(f"The model {verb} the {kind}: {', '.join(names)}.")
+        return changes
+
+    def _names(self) -> tuple[dict[str, str], dict[str, str]]:
+        classes = {fold(name): name for name in self.classes}
+        return classes, {column.key: column.name for column in self.columns}

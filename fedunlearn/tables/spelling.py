@@ -5,10 +5,14 @@ import unicodedata
 from collections.abc import Iterable
 
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u2060\ufeff"))
-_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,30})(?:[.,]00?)?")
+_WHOLE_NUMBER = re.compile(
+    r"([+-]?[0-9]{1,30})(?:[.,](?:00?|0{4,})(?:e\+00)?)?"
+)  # 1.000 may be 1000
 _BETWEEN_LETTERS = re.compile(r"(?<=[^\W\d_])[ _.-]+(?=[^\W_])")
+_THREE_ZEROS = re.compile(r"(?<=[0-9])[.,]000$")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_YES, _NO = {"true", "yes", "y", "1"}, {"false", "no", "n", "0"}
+_YES = {"true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero", "ja", "oui", "si"}
+_NO = {"false", "f", "no", "n", "0", "falsch", "faux", "falso", "nein", "non"}
 
 
 def trim(cell: str | None) -> str:
@@ -29,12 +33,18 @@ def column_key(name: str) -> str:
 
 def doubtful_pair(keys: Iterable[str]) -> tuple[str, str] | None:
     """Find two keys that may be one thing: `café` and `cafe.`, or `yes` and `true`."""
-    listed = sorted(keys)
-    truth_values = set(listed) <= _YES | _NO
+    bare = {key: _bare(key) for key in sorted(keys)}
+    forms = set(bare.values())
+    others = forms - _YES - _NO
+    truth_values = not others or (len(others) == 1 and forms & _YES and forms & _NO)
     seen: dict[object, str] = {}
-    for key in listed:
-        bare = _ACCENTS.sub("", unicodedata.normalize("NFD", key)).rstrip(".,;").strip("'\"")
-        first = seen.setdefault(key in _YES if truth_values else column_key(bare), key)
+    for key, form in bare.items():
+        first = seen.setdefault(form in _YES if truth_values and form not in others else form, key)
         if first != key:
             return first, key
     return None
+
+
+def _bare(key: str) -> str:
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFD", key)).rstrip(".,;").strip("'\"")
+    return column_key(_THREE_ZEROS.sub("", plain))

@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 
 from fedunlearn.graphs.graph import MIN_BEHIND_A_SUM, Indices, Part, undirected
 from fedunlearn.records import Record
+from fedunlearn.tables.columns import SPLIT
+from fedunlearn.tables.disguises import disguised_as_numbers, disguised_as_text
 from fedunlearn.tables.findings import counted
 from fedunlearn.tables.folder import Tables
-from fedunlearn.tables.identifiers import mostly_differ, suspect_numbers, suspect_text
+from fedunlearn.tables.identifiers import mostly_differ, suspect_name, suspect_numbers, suspect_text
 from fedunlearn.tables.links import SparseFeatures
 from fedunlearn.tables.names import check_spellings, count_names, read_categories, read_labels
 from fedunlearn.tables.nodes import NO_LABEL_COLUMN, Nodes
@@ -71,7 +74,8 @@ def survey_tables(tables: Tables, seed: int) -> Survey:
     if idle := int((parts[labelled] == Part.UNUSED).sum()):
         findings.note(table.file, f"{counted(idle, 'label')} unused, since 'split' is empty there")
     columns = {key: _survey_column(nodes, key) for key in nodes.feature_columns}
-    for key in sorted(table.names.keys() & nodes.columns.ignore):
+    read = {*columns, nodes.columns.id, nodes.columns.label, *{SPLIT} - {*nodes.columns.ignore}}
+    for key in sorted(table.names.keys() - read):
         columns[key] = ColumnSurvey(name=table.names[key], kind="ignored")
     return Survey(
         file=table.file,
@@ -127,10 +131,13 @@ def _survey_column(nodes: Nodes, key: str) -> ColumnSurvey:
     if key in nodes.columns.category or not holds_numbers:
         return _survey_categories(nodes, key)
 
-    remedy = f"; if the column holds codes, give --category-column {shlex.quote(name)}"
-    numbers = read_numbers(table, key, readings, remedy)
+    if_codes = f"; if the column holds codes, give --category-column {shlex.quote(name)}"
+    numbers = read_numbers(table, key, readings, nodes.number_columns, if_codes)
     numbers = numbers[~np.isnan(numbers)]
-    if word_cells or _is_refused(nodes, key, suspect_numbers(name, numbers)):
+    suspicion = suspect_numbers(key, name, numbers) or disguised_as_numbers(
+        compress(column.values, readings.is_number)
+    )
+    if word_cells or _is_refused(nodes, key, suspicion, if_codes):
         return ColumnSurvey(name=name, kind="refused")
     sums = None
     if len(numbers) >= MIN_BEHIND_A_SUM:
@@ -149,7 +156,10 @@ def _survey_categories(nodes: Nodes, key: str) -> ColumnSurvey:
     keys = read_categories(table[key])
     counts = count_names(keys)
     shared = {value: count for value, count in sorted(counts.items()) if count >= MIN_BEHIND_A_NAME}
-    if _is_refused(nodes, key, suspect_text(key, name, counts)):
+    suspicion = suspect_text(key, counts)
+    if key not in nodes.columns.category:
+        suspicion = disguised_as_text(counts) or suspicion or suspect_name(name, counts)
+    if _is_refused(nodes, key, suspicion):
         return ColumnSurvey(name=name, kind="refused")
     if len(shared) > MAX_CATEGORIES:
         table.findings.refuse(table.place(key), too_many_categories(name, len(shared)))
@@ -169,14 +179,14 @@ def too_many_categories(name: str, count: int) -> str:
     )
 
 
-def _is_refused(nodes: Nodes, key: str, suspicion: str | None) -> bool:
-    if suspicion is None or key in nodes.columns.keep + nodes.columns.category:
+def _is_refused(nodes: Nodes, key: str, suspicion: str | None, remedy: str = "") -> bool:
+    if suspicion is None or key in nodes.columns.keep:
         return False
     name = shlex.quote(nodes.table.names[key])
     nodes.table.findings.refuse(
         nodes.table.place(key),
         f"{suspicion}. Leave it out with --ignore-column {name}, or use it with "
-        f"--keep-column {name}.",
+        f"--keep-column {name}{remedy}.",
     )
     return True
 

@@ -103,6 +103,8 @@ def named_table(file: str, cells: Cells, names: list[str], findings: Findings) -
     lead = next(position for position, name in enumerate(names) if name)
     first = Column.of(grid[:, lead].tolist())
     dropped = [row for row in first.rows_with("") if not any(map(trim, grid[row]))]
+    rules = first.look_up({value: 0 for value in first.values if _is_rule(value)}) == 0
+    dropped += [r for r in np.flatnonzero(rules) if all(map(_is_rule, filter(None, grid[r])))]
     dropped += [
         r for r in first.rows_with(names[lead]) if list(map(trim, grid[r, :width])) == names
     ]
@@ -110,12 +112,13 @@ def named_table(file: str, cells: Cells, names: list[str], findings: Findings) -
 
     short = np.flatnonzero([cell is None for cell in cells.grid[:, width - 1]])
     long = np.flatnonzero(_is_filled(cells.grid[:, width:]).any(axis=1))
+    if len(long) == len(cells.grid) > 0:
+        cause = "every row has more cells than the header. Name all columns, R's row names too."
+        findings.refuse(file, cause)
+        return None
     for rows, cause in (
         (short, f"fewer cells than the header's {width}. Complete the row, or delete it."),
-        (
-            long,
-            f"more cells than the header's {width}. Quote a cell that holds the separator.",
-        ),
+        (long, f"more cells than the header's {width}. Quote a cell that holds the separator."),
     ):
         if len(rows):
             findings.refuse(_lines(file, cells, rows), cause)
@@ -129,6 +132,11 @@ def named_table(file: str, cells: Cells, names: list[str], findings: Findings) -
         return None
     cells = replace(cells, grid=cells.grid[:, used])
     return Table(file, {column_key(name): name for name in named}, cells, findings)
+
+
+def _is_rule(cell: str) -> bool:
+    """As database shells draw under a header."""
+    return len(cell) > 1 and not cell.strip("-= ")
 
 
 def _is_filled(cells: NDArray[np.object_]) -> NDArray[np.bool_]:

@@ -16,6 +16,7 @@ from strategies.stopping import Patience
 
 FEW_FEATURES = 128
 NEGATIVE_SHARE = 0.05
+GOOD_FIT = 0.8
 
 
 def backbone_for_rebuild(settings: Settings) -> HoldsLinear:
@@ -28,13 +29,14 @@ def backbone_for_rebuild(settings: Settings) -> HoldsLinear:
     return backbone
 
 
-def linear_is_enough(job: Job, start: RidgeStart) -> bool:
-    """It is for counts of many things, such as words, on a graph whose edges help.
+def linear_is_enough(job: Job, start: RidgeStart, descent: LinearDescent) -> bool:
+    """It is for counts of many things, such as words, on a graph whose edges help, if it fits.
 
-    A few measured quantities interact, and so do a node and neighbours that are unlike it.
+    Categories and measured quantities interact, and so do a node and neighbours unlike it.
     """
-    counts = job.features > FEW_FEATURES and start.negative_share < NEGATIVE_SHARE
-    return counts and start.mix != OWN_ONLY
+    many = job.features > FEW_FEATURES and not job.has_categories
+    counts = many and start.negative_share < NEGATIVE_SHARE
+    return counts and start.mix != OWN_ONLY and descent.fit >= GOOD_FIT
 
 
 def rebuild(job: Job, request: Request, past: Past) -> Outcome:
@@ -48,7 +50,7 @@ def rebuild(job: Job, request: Request, past: Past) -> Outcome:
     linear = descent.run(linear, options.gradient_rounds, Patience(options.gradient_patience))
     model = backbone.holding(start.mix, linear["linear"], settings.hidden, job.dice("spare units"))
 
-    if options.go_on or (options.go_on is None and not linear_is_enough(job, start)):
+    if options.go_on or (options.go_on is None and not linear_is_enough(job, start, descent)):
         training = FedAdam(job.federation, clients, steps=1, rate=options.rate, validate=True)
         model = training.run(model, MAX_ROUNDS, Patience(options.patience))
     return Outcome(model)

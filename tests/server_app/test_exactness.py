@@ -80,8 +80,17 @@ def test_no_file_holds_the_old_weights_or_the_leavers_names(tmp_path):
         return [t for t in traces if any(t in content for content in files_in(store.path).values())]
 
     assert found() == traces
+    assert "loses the classes: unicorn" in str(store.plan("c"))
     store.forget("c")
     assert found() == []
+
+
+def test_the_store_never_names_a_column_that_was_ignored(tmp_path):
+    leaver = bank("c") | {"nodes": with_column(bank("c")["nodes"], "diagnosis", lambda n: n % 2)}
+    folder = write_federation(tmp_path / "banks", banks("ab") | {"c": leaver})
+    columns = api.Columns(ignore="diagnosis")
+    store = api.train(folder, tmp_path / "store", columns=columns, settings=QUICK)
+    assert not any(b"diagnosis" in content for content in files_in(store.path).values())
 
 
 def test_a_backdoor_in_the_leavers_tables_goes_with_it(tmp_path):

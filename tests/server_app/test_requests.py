@@ -7,7 +7,7 @@ from fedunlearn.errors import InputError
 from fedunlearn.models.gcn import GCN
 from fedunlearn.store.manifest import read_manifest
 from fedunlearn.store.reader import read_histories
-from tests.banks import QUICK, bank, banks, files_in, trained, with_column, write_client
+from tests.banks import QUICK, bank, banks, column, files_in, trained, with_column, write_client
 
 OPTIONS = QUICK["options"] | {"regen": {"sampler-rounds": 1, "recovery-rounds": 1}}
 
@@ -128,20 +128,54 @@ def test_a_second_leaver_frees_a_request_that_waits_for_it(store, tmp_path):
     assert states(store) == [([name], "done", "rebuild", "exact") for name in "cb"]
 
 
-def test_a_new_export_and_a_moved_federation_can_be_dealt_with(store, tmp_path):
-    nodes = with_column(bank("a")["nodes"], "mail", lambda n: f"{n}@example.org")
-    write_client(tmp_path / "banks/a", bank("a") | {"nodes": nodes})
-    with pytest.raises(InputError, match="--ignore-column mail"):
+def rewrite(folder, change):
+    for name in "abcd":
+        write_client(folder / name, bank(name) | {"nodes": change(bank(name)["nodes"])})
+
+
+def test_a_column_that_later_exports_add_is_used_only_if_asked_for(store, tmp_path):
+    rewrite(tmp_path / "banks", lambda rows: with_column(rows, "Closed as", column(rows, "label")))
+    assert "Left unread: Closed as" in str(store.plan("d"))
+    store.forget("d")
+    assert store.predict(write_client(tmp_path / "as before", bank("a"))).ids
+
+    widened = api.Store(store.path, columns=api.Columns(keep="closed_as"))
+    assert "gains the columns: Closed as" in str(widened.plan("c"))
+    widened.forget("c")
+    with pytest.raises(InputError, match="needs the columns 'Closed as'"):
+        store.predict(tmp_path / "as before")
+
+
+def test_a_lost_column_and_a_moved_federation_can_be_dealt_with(store, tmp_path):
+    rewrite(tmp_path / "banks", lambda rows: [row[:-1] for row in rows])
+    with pytest.raises(InputError, match="--ignore-column amount"):
         store.forget("c", method="retrain")
     moved = (tmp_path / "banks").rename(tmp_path / "moved")
     with pytest.raises(InputError, match="--federation"):
         store.resume()
-    api.Store(store.path, federation=moved, columns=api.Columns(ignore=["mail"])).resume()
+    api.Store(store.path, federation=moved, columns=api.Columns(ignore=["amount"])).resume()
     store.forget("d")
     assert states(store) == [
         (["c"], "done", "retrain", "exact"),
         (["d"], "done", "rebuild", "exact"),
     ]
+
+
+def test_a_mistyped_option_does_not_harm_the_model_in_use(store, tmp_path):
+    for wrong in ({"columns": api.Columns(ignore="amuont")}, {"federation": tmp_path}):
+        with pytest.raises(InputError, match=r"'amuont': no client has|--federation"):
+            api.Store(store.path, **wrong).forget("c")
+    assert states(store) == []
+    with pytest.raises(InputError, match="no column 'acount'"):
+        api.Store(store.path, columns=api.Columns(id="acount")).forget("c")
+    assert store.predict(tmp_path / "banks/a").ids
+    assert api.Store(store.path, columns=api.Columns(id="id")).resume().clients == list("abd")
+
+
+def test_naming_a_method_makes_the_model_anew(store, tmp_path):
+    store.forget("d")
+    never = trained(tmp_path / "never", banks("abc")).status()
+    assert store.forget("d", method="retrain").model.sha256 == never.model.sha256
 
 
 def test_a_request_is_served_even_if_one_class_and_no_feature_remain(tmp_path):

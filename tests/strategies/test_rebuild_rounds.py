@@ -41,10 +41,11 @@ def test_descent_reaches_the_minimum_of_the_pooled_loss_and_leaves_the_bias_free
         nodes, centre = {"a": (1, 8.0), "b": (3, 0.0)}[client]
         away = order.arrays["model"]["linear"] - centre
         validation = {"nodes": 1, "correct": 1, "loss": 1}
-        values = {"examples": nodes, "loss": nodes / 2 * float(away.square().sum())}
+        values = {"examples": nodes, "correct": 1, "loss": nodes / 2 * float(away.square().sum())}
         return Parcel({"gradient": {"linear": nodes * away}}, values | {"validation": validation})
 
     ridge = SimpleNamespace(penalty=30.0, solve=lambda gradient: gradient)
     descent = LinearDescent(scripted(answer), "ab", TWO_HOPS, ridge)
     found = descent.run({"linear": torch.zeros(2, 1)}, 10)["linear"]
     assert found.flatten().tolist() == pytest.approx([1, 2], abs=1e-2)
+    assert descent.fit == 2 / 4

@@ -83,6 +83,41 @@ def test_yes_at_one_client_and_true_at_another_is_refused(tmp_path):
     assert "another spelling" in understand(tmp_path)[0].findings.problems[0]
 
 
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [(["True", "False"], ["t", "f"]), (["1", "0", "maybe"], ["WAHR"]), (["1", "2"], ["1.000"])],
+)
+def test_labels_that_two_tools_write_differently_never_become_two(ours, theirs, tmp_path):
+    clients = {
+        name: bank(name) | {"nodes": with_column(bank(name)["nodes"], "label", (own * 40)[:40])}
+        for name, own in (("a", ours), ("b", theirs))
+    }
+    (problem,) = understand(write_federation(tmp_path, clients))[0].findings.problems
+    assert "another spelling" in problem
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["1", "1.000000000000000000e+00", "2", "-", "(null)"], 2),
+        (["+", "-", "N.A.", "+", "."], 2),
+        (["None", "Mild", "f", "m", "n"], 5),
+    ],
+)
+def test_what_is_a_class_and_what_is_no_label(labels, classes, tmp_path):
+    agreement, _ = agreed(tmp_path, changed("label", lambda c, n: labels[n % 5]))
+    assert len(agreement.schema.classes) == classes
+
+
+def test_an_ignored_column_does_not_decide_the_decimal_mark(tmp_path):
+    nodes = with_column([row[:3] for row in bank("a")["nodes"]], "rate", lambda n: f"4.50{n % 2}")
+    nodes = with_column(nodes, "products", lambda n: ["1,2", "3"][n % 2])
+    write_federation(tmp_path, {"a": bank("a") | {"nodes": nodes}})
+    (rate,) = understand(tmp_path, ignore="products")[0].schema.numbers
+    assert rate.centre == pytest.approx(4.5005)
+    assert "its mark could" in understand(tmp_path)[0].findings.problems[0]
+
+
 def test_sparse_features_that_may_be_one_are_pointed_out(tmp_path):
     features = [["id", "feature"], ["a-000", "cafe"], ["a-001", "cafe"], ["a-002", "café."]]
     agreement, _ = agreed(tmp_path, {"a": bank("a") | {"features": features}})

@@ -17,6 +17,11 @@ def train(case, store):
     return main(["train", str(CASES / case), "--store", str(store), "--set", "rounds=3"])
 
 
+@pytest.mark.skipif(not CASES.exists(), reason="the cases are not here")
+def test_every_case_has_a_stated_result():
+    assert {case for case, _ in STATED} == {path.name for path in CASES.iterdir() if path.is_dir()}
+
+
 @pytest.mark.parametrize(("case", "result"), STATED)
 def test_a_case_gives_its_stated_result(case, result, tmp_path, capsys):
     status, named = train(case, tmp_path / "store"), re.findall("`(.*)`", result)

@@ -68,6 +68,37 @@ REFUSED = {
         NODES + NODES[1:2] * 30_000 + [[*NODES[1], "secret", "x", "y"]]
     ),
     r"line 5 has .* a quote that is not closed": nodes(text(NODES).replace("b-003,", '"secret,')),
+    r"line 7 has .* a quote that is not closed": nodes(
+        text(with_cell(with_cell(NODES, 5, "region", "@a"), 9, "region", "b@")).replace("@", '"')
+    ),
+    r"'amount': its mark could": nodes(
+        text(
+            with_column([row[:3] for row in NODES], "amount", lambda n: ["8.911", "308"][n % 2]),
+            delimiter="\t",
+        )
+    ),
+    r"every row has more cells": nodes([NODES[0], *(["1", *row] for row in NODES[1:])]),
+    r"line 42, column 'id': .* a footer": nodes(
+        [*NODES, ["Average", "", "", "1", "2", "3"], ["x", *NODES[1][1:]]]
+    ),
+    r"line 43, column 'id': .* a footer": nodes([*NODES, [], ["From: secret", *[""] * 5]]),
+    r"line 2, column 'id': .* second header": nodes([NODES[0], ["ID", *"vwxyz"], *NODES[1:]]),
+    r"'None' could be a class": nodes(with_cell(NODES, 3, "label", "None")),
+    r"line 5, column 'label': a spreadsheet's error": nodes(with_cell(NODES, 3, "label", "#REF!")),
+    r"'amount': it holds dates": nodes(with_column(NODES, "amount", lambda n: 19840301 + n % 9)),
+    r"'region': it holds dates": nodes(with_column(NODES, "region", lambda n: f"0{n % 3}JAN2020")),
+    r"'x1': it holds numbers with a unit": nodes(with_column(NODES, "x1", lambda n: f"EUR {n}")),
+    r"'x1': its leading zeros.*--category-column": nodes(
+        with_column(NODES, "x1", lambda n: ["01067", "80331"][n % 2])
+    ),
+    r"no edge has both its ids": {"edges": [EDGES[0], *([node, "secret"] for node in IDS)]},
+    r"edges.csv, line 2, .* another spelling": {
+        "nodes": with_column(NODES, "id", lambda n: 1000 + n),
+        "edges": [EDGES[0], ["1001", "1,002"]],
+    },
+    r"line 2, column 'feature': an e-mail": {
+        "features": [["id", "feature"], ["b-000", "secret@example.org"]]
+    },
     r"several columns are named 'x0'": nodes([[*NODES[0][:-1], "X0"], *NODES[1:]]),
     r"no column 'id'.*--id-column": nodes([["account", *NODES[0][1:]], *NODES[1:]]),
     r"no column 'label'.*--label-column": nodes([[row[0], *row[2:]] for row in NODES]),
@@ -119,64 +150,6 @@ def test_every_problem_shows_at_once_and_the_cells_stay_at_the_client(tmp_path):
     agreement, tables = understand(tmp_path)
     assert len(agreement.findings.problems) == 3
     assert tables["b"].findings.cells[0] == "b/nodes.csv, line 2, column 'x0' holds '12 kg'"
-
-
-FIRST, LAST = (
-    ["Ada", "Bo", "Cy", "Di", "Ed", "Flo", "Gus"],
-    ["Roe", "Poe", "Doe", "Loe", "Moe", "Noe"],
-)
-IDENTIFIERS = {
-    "contact": lambda n: f"user{n % 3}@example.org",
-    "holder": lambda n: f"{FIRST[n % 7]} {LAST[n % 6]}",
-    "First name": lambda n: FIRST[n % 7],
-    "legacy": lambda n: f"X{n * 7919}",
-    "customerId": lambda n: 1000 + 37 * (n // 2),
-    "card": lambda n: 4_000_000_000 + n * 104_729,
-    "position": lambda n: n + 1,
-    "Unnamed: 0": lambda n: 5 * n,
-    "": lambda n: 5 * n,
-}
-FEATURES = {
-    "age": lambda n: 18 + (n * n) % 61,
-    "income": lambda n: 30_000 + n * 1237,
-    "branch_id": lambda n: f"B{n % 4}",
-    "HasTelephone": lambda n: n % 2,
-    "product name": lambda n: FIRST[n % 3],
-    "term": lambda n: f"{36 + 24 * (n % 2)} months",
-    "rating": lambda n: ["A+", "A", "A-"][n % 3],
-    "continent": lambda n: ["EU", "NA", "AS"][n % 3],
-}
-
-
-def with_first_column(name, values):
-    rows = with_column(NODES, "new", values)
-    return {
-        "b": bank("b") | nodes([[name, *NODES[0]], *([row[-1], *row[:-1]] for row in rows[1:])])
-    }
-
-
-@pytest.mark.parametrize("name", IDENTIFIERS)
-def test_an_identifier_is_refused_until_it_is_ignored_or_kept(name, tmp_path):
-    write_federation(tmp_path, with_first_column(name, IDENTIFIERS[name]))
-    name = name or "unnamed"
-    agreement, tables = understand(tmp_path)
-    (problem,) = agreement.findings.problems
-    assert re.search(
-        f"'{name}': it looks like an identifier.*--ignore-column.*--keep-column", problem
-    )
-    (sent,) = [c for c in survey.survey_tables(tables["b"], 0).columns.values() if c.name == name]
-    assert (sent.sums, sent.categories) == (None, {})
-
-    ignored, kept = (understand(tmp_path, **{role: [name]})[0] for role in ("ignore", "keep"))
-    assert ignored.findings.problems == kept.findings.problems == []
-    assert ignored.read_as[name] == "unused: ignored" != kept.read_as[name]
-
-
-@pytest.mark.parametrize("name", FEATURES)
-def test_an_ordinary_column_is_not_taken_for_one(name, tmp_path):
-    agreement, _ = understand(write_federation(tmp_path, with_first_column(name, FEATURES[name])))
-    assert agreement.findings.problems == []
-    assert agreement.read_as[name].startswith(("number", "category"))
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,7 @@ ANY_TABLE = {
     "padded title": lambda rows: [["Report"] + [""] * (len(rows[0]) - 1), *rows],
     "export notes": lambda rows: "# Exported: 2026-01-31\n# Source: core\n" + text(rows),
     "excel's hint": lambda rows: "sep=;\n" + text(rows, delimiter=";"),
+    "a rule under the header": lambda rows: [rows[0], ["--"] * len(rows[0]), *rows[1:]],
     "capitals": lambda rows: [[name.upper() for name in rows[0]], *rows[1:]],
     "spaces": lambda rows: [[f" {cell}\u00a0" for cell in row] for row in rows],
     "empty rows": lambda rows: text(
