@@ -16,6 +16,7 @@ _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
 _WITH_UNIT = re.compile(
     r"[-+(]?([^\w\s]|eur|usd|gbp|chf)? ?-?\d[\d.,' ]*( ?[^\w\s]| [a-z]{1,6}|k?g|[kcm]?m|mo|yrs?)?"
 )
+_NESTED = re.compile(r"\[.*,.*,.*\]|\{.*:.*\}")
 _PADDED = re.compile(r"0\d{3,}")
 _DATES = "it holds dates or times, which are not read (make them numbers, such as an age in days)"
 
@@ -23,6 +24,8 @@ _DATES = "it holds dates or times, which are not read (make them numbers, such a
 def disguised_as_text(counts: Counter[str]) -> str | None:
     if share(_DATE, counts) >= 0.5:
         return _DATES
+    if share(_NESTED, counts) >= 0.9:
+        return "it holds lists or records, which are not read (give each part a column)"
     if len(counts) > 10 and share(_WITH_UNIT, counts) >= 0.9:
         return "it holds numbers with a unit or sign, which are not read (write plain numbers)"
     return None

@@ -15,7 +15,7 @@ _PERSONAL_NAME = re.compile(r"(first|last|sur|fore|full|given|family|user)?name|
 _PERSONAL_ID = re.compile(
     rf".*({_SOMEONE}|passport|card|tax)(id|no|nr|num|number|key|ref|name)"
     r"|.*(iban|phone|holder)(no|nr|number)?|(ssn|mrn|nino|tel|mobile|fax)(no|nr|number)?"
-    r"|unnamed.*|level\d|#"
+    r"|unnamed.*|(__index)?level\d_*|#"
 )
 _LONG_CODE = re.compile(r"(\D*\d){6}.*")
 _FULL_NAME = re.compile(r"[^\W\d_]+([ ,.'-]+[^\W\d_]+){1,3}\.?")

@@ -19,6 +19,7 @@ IDENTIFIERS = {
     "card": lambda n: 4_000_000_000 + n * 104_729,
     "position": lambda n: n + 1,
     "Unnamed: 0": lambda n: 5 * n,
+    "__index_level_0__": lambda n: 5 * n,
     "": lambda n: 5 * n,
     # One person with several rows
     "customer_name": lambda n: FIRST[n % 7] + LAST[n % 2],

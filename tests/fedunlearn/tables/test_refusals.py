@@ -91,6 +91,7 @@ REFUSED = {
     r"'x1': its leading zeros.*--category-column": nodes(
         with_column(NODES, "x1", lambda n: ["01067", "80331"][n % 2])
     ),
+    r"'x1': it holds lists": nodes(with_column(NODES, "x1", lambda n: [n % 2, 1.5, 2])),
     r"no edge has both its ids": {"edges": [EDGES[0], *([node, "secret"] for node in IDS)]},
     r"edges.csv, line 2, .* another spelling": {
         "nodes": with_column(NODES, "id", lambda n: 1000 + n),
