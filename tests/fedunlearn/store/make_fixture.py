@@ -22,7 +22,10 @@ with tempfile.TemporaryDirectory() as scratch:
     store.forget("e", method="regen-dp")
     with suppress(DivergedError):  # leaves the request pending
         store.forget("d", method="regen", settings={"learning-rate": 1e38})
-    moved = read_manifest(store.path).model_copy(update={"federation": "/srv/banks"})
+    manifest, place = read_manifest(store.path), {"federation": "/srv/banks"}
+    moved = manifest.model_copy(update=place | {"ledger": [], "head": ""})
+    for entry in manifest.ledger:  # so that no scratch folder's path is committed
+        moved = moved.adding(entry.model_copy(update=place if entry.event == "requested" else {}))
     write_manifest(store.path, moved)
     shutil.rmtree(target, ignore_errors=True)
     shutil.copytree(store.path, target, ignore=shutil.ignore_patterns("lock"))
