@@ -17,7 +17,7 @@ from fedunlearn.tables.encoding import encode, with_labels
 from fedunlearn.tables.findings import Findings, refusal
 from fedunlearn.tables.folder import Tables
 from fedunlearn.tables.schema import Schema
-from fedunlearn.tables.survey import survey_tables
+from fedunlearn.tables.survey import Survey, survey_tables
 from fedunlearn.weights import Weights, sha256
 
 
@@ -39,6 +39,13 @@ class TableHolding:
     seed: int
     state: Path
     device: torch.device
+
+    @cached_property
+    def survey(self) -> Survey:
+        """Made once, since making it adds to the tables' findings."""
+        found = survey_tables(self.tables, self.seed)
+        show_cells(self.tables.findings)
+        return found
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -71,6 +78,4 @@ def show_cells(findings: Findings) -> None:
 def survey(client: Client, order: Parcel) -> Parcel:
     if not isinstance(client.holding, TableHolding):
         raise TypeError("only tables can be surveyed")
-    found = survey_tables(client.holding.tables, client.holding.seed)
-    show_cells(client.holding.tables.findings)
-    return Parcel(values=found.model_dump())
+    return Parcel(values=client.holding.survey.model_dump())

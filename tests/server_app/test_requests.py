@@ -172,6 +172,14 @@ def test_a_mistyped_option_does_not_harm_the_model_in_use(store, tmp_path):
     assert api.Store(store.path, columns=api.Columns(id="id")).resume().clients == list("abd")
 
 
+def test_a_problem_is_told_once_where_a_new_column_is_named(store, tmp_path):
+    rewrite(tmp_path / "banks", lambda rows: with_column(rows, "extra", lambda n: n % 2))
+    nodes = with_column(bank("a")["nodes"], "x0", lambda n: n / 2 if n else "12 kg")
+    write_client(tmp_path / "banks/a", bank("a") | {"nodes": nodes})
+    plan = api.Store(store.path, columns=api.Columns(ignore="extra")).plan("c")
+    assert len(plan.problems) == 1
+
+
 def test_naming_a_method_makes_the_model_anew(store, tmp_path):
     store.forget("d")
     never = trained(tmp_path / "never", banks("abc")).status()
