@@ -14,8 +14,7 @@ from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.plan import Plan
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tasks import Task
-from strategies.job import check_extensions
-from strategies.method import Method, load_method
+from strategies.method import Method, check_settings, load_method
 from strategies.request import Request
 
 _FIXED = ("backbone", "hidden", "seed", "keep")
@@ -54,11 +53,9 @@ def decide(manifest: Manifest, task: Task, kept: Collection[str]) -> Work:
         raise InputError(
             f"setting '{fixed[0]}' was fixed by `train`, and a request cannot change it"
         )
-    check_extensions(settings)
+    check_settings(settings)
     as_before = waiting[-1].method if waiting and not given.leavers else ""
     name = METHODS.check(given.method or as_before or default_method(settings))
-    for owner in settings.options:
-        load_method(owner, settings)
     method = load_method(name, settings)
     if method.guarantee is None:
         raise InputError(f"'{name}' forgets nothing: it is a control for experiments.")

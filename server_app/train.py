@@ -20,8 +20,7 @@ from fedunlearn.tables.survey import Survey
 from fedunlearn.tasks import Task
 from server_app.members import Members
 from strategies.history import train_keeping
-from strategies.job import check_extensions
-from strategies.method import load_method
+from strategies.method import check_settings
 
 
 def run_check(grid: Grid, task: Task, console: Console) -> dict[str, Any]:
@@ -44,9 +43,7 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
     else:
         settings, columns = StoreSettings.parse(begun.settings), begun.columns.updated(columns)
     settings = settings.updated(given.settings)
-    check_extensions(settings)
-    for method in settings.options:
-        load_method(method, settings)
+    check_settings(settings)
     kinds = [HISTORIES.load(name) for name in settings.keep]
 
     names = list_clients(federation)

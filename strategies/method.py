@@ -11,7 +11,7 @@ from fedunlearn.settings import Settings
 from fedunlearn.steps import Step
 from fedunlearn.weights import Weights
 from strategies.history import History, Records
-from strategies.job import Job
+from strategies.job import Job, check_extensions
 from strategies.request import Request
 
 
@@ -63,3 +63,10 @@ def load_method(name: str, settings: Settings) -> Method:
     settings.options_of(name, method.options)
     method.prepare(settings)
     return method
+
+
+def check_settings(settings: Settings) -> None:
+    """Refuse a backbone, a trainer or any method's options that cannot work."""
+    check_extensions(settings)
+    for name in settings.options:
+        load_method(name, settings)

@@ -50,10 +50,10 @@ def find_linear_gradient(client: Client, order: Parcel) -> Parcel:
     logits = Mix(*order.values["mix"]).times(inputs, linear)
     loss = training_losses(logits, inputs).sum()
     (gradient,) = torch.autograd.grad(loss, linear)
-    training = inputs.nodes[Part.TRAIN]
+    fit = score_logits(logits.detach(), inputs, Part.TRAIN)
     values = {
-        "examples": len(training),
-        "correct": int((logits[training].argmax(dim=1) == inputs.labels[training]).sum()),
+        "examples": fit["nodes"],
+        "correct": fit["correct"],
         "loss": require_finite(loss),
         "validation": score_logits(logits.detach(), inputs, Part.VAL),
     }

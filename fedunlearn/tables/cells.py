@@ -47,8 +47,11 @@ class Cells:
 
     grid: NDArray[np.object_]
     lines: Indices
-    unit: str = "line"
     separator: str | None = None
+
+    @property
+    def unit(self) -> str:
+        return "row" if self.separator is None else "line"
 
 
 def read_cells(path: Path, expected: Collection[str]) -> Cells:
@@ -72,9 +75,7 @@ def _read_parquet(database: duckdb.DuckDBPyConnection, path: Path) -> Cells:
         rows = _as_grid(table.project("coalesce(columns(*)::varchar, '')"))
     except duckdb.Error:
         raise UnreadableError("it is not a whole Parquet file. Export it again.") from None
-    return Cells(
-        np.vstack([np.array(table.columns, object), rows]), np.arange(len(rows) + 1), "row"
-    )
+    return Cells(np.vstack([np.array(table.columns, object), rows]), np.arange(len(rows) + 1))
 
 
 def _read_text(database: duckdb.DuckDBPyConnection, path: Path, expected: Collection[str]) -> Cells:

@@ -44,6 +44,10 @@ class Nodes:
     def feature_columns(self) -> tuple[str, ...]:
         return _feature_columns(self.table, self.columns)
 
+    @property
+    def unread_columns(self) -> set[str]:
+        return _unread_columns(self.table, self.columns)
+
     @cached_property
     def number_columns(self) -> tuple[str, ...]:
         """Those that may hold numbers."""
@@ -54,6 +58,16 @@ def _feature_columns(table: Table, columns: Columns) -> tuple[str, ...]:
     allowed = table.names if columns.only is None else {*columns.only, *columns.named}
     others = {columns.id, columns.label, SPLIT, *columns.ignore}
     return tuple(key for key in table.names if key in allowed and key not in others)
+
+
+def _unread_columns(table: Table, columns: Columns) -> set[str]:
+    split = set() if SPLIT in columns.ignore else {SPLIT}
+    return table.names.keys() - {
+        *_feature_columns(table, columns),
+        columns.id,
+        columns.label,
+        *split,
+    }
 
 
 def read_nodes(file: str, cells: Cells, columns: Columns, findings: Findings) -> Nodes | None:
@@ -100,8 +114,8 @@ def _check_repeats(table: Table, columns: Columns, first: Indices) -> None:
     repeats = np.setdiff1d(repeats, table[columns.id].rows_with(""))
     if len(repeats) == 0:
         return
-    read = {*_feature_columns(table, columns), columns.id, columns.label, SPLIT} - {*columns.ignore}
-    used = [table[key].codes for key in table.names if key in read]
+    unread = _unread_columns(table, columns)
+    used = [table[key].codes for key in table.names if key not in unread]
     differing = repeats[np.any([codes[repeats] != codes[first[repeats]] for codes in used], axis=0)]
     if len(differing):
         earlier = f"{table.cells.unit} {table.cells.lines[first[differing[0]]]}"

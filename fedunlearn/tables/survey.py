@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from fedunlearn.graphs.graph import MIN_BEHIND_A_SUM, Indices, Part, undirected
 from fedunlearn.records import Record
-from fedunlearn.tables.columns import SPLIT
 from fedunlearn.tables.disguises import disguised_as_numbers, disguised_as_text
 from fedunlearn.tables.findings import counted
 from fedunlearn.tables.folder import Tables
@@ -74,8 +73,7 @@ def survey_tables(tables: Tables, seed: int) -> Survey:
     if idle := int((parts[labelled] == Part.UNUSED).sum()):
         findings.note(table.file, f"{counted(idle, 'label')} unused, since 'split' is empty there")
     columns = {key: _survey_column(nodes, key) for key in nodes.feature_columns}
-    read = {*columns, nodes.columns.id, nodes.columns.label, *{SPLIT} - {*nodes.columns.ignore}}
-    for key in sorted(table.names.keys() - read):
+    for key in sorted(nodes.unread_columns):
         columns[key] = ColumnSurvey(name=table.names[key], kind="ignored")
     return Survey(
         file=table.file,
