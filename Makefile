@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Where pip finds the build of torch to install; see "CPU or GPU" in the README.
 TORCH_INDEX ?=
 
-.PHONY: install demo test
+.PHONY: install demo test test-deployment
 
 install: .venv/installed
 
@@ -22,3 +22,6 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+test-deployment: install
+	$(BIN)/pytest -v -m "" tests/deployment

@@ -1,18 +1,14 @@
-"""The two messages that a node answers: a roll call, and a step for some of its clients."""
+"""The two messages that a node answers: a roll call, and a step for some of its clients.
 
-import pkgutil
-import traceback
+A deployment starts a process for each message, so nothing is imported before it is needed.
+"""
 
-from flwr.app import Context, Message
+import gc
+
+from flwr.app import ConfigRecord, Context, Message, RecordDict
 from flwr.clientapp import ClientApp
 
-from client_app.host import host_for
-from fedunlearn import wire
-from fedunlearn.devices import fix_threads
-from fedunlearn.errors import DivergedError, FedunlearnError
-from fedunlearn.offline import guard_simulation
-from fedunlearn.steps import Parcel, Step
-from fedunlearn.weights import on_device
+from fedunlearn.offline import guard_simulation, in_flower_process
 
 guard_simulation()
 app = ClientApp()
@@ -20,45 +16,21 @@ app = ClientApp()
 
 @app.query("roll_call")
 def roll_call(message: Message, context: Context) -> Message:
-    """Say which of how many nodes this is."""
-    place = {key: context.node_config[key] for key in ("partition-id", "num-partitions")}
-    return Message(wire.pack({"node": Parcel(values=place)}), reply_to=message)
+    """Say which member this is, or which of how many simulated nodes."""
+    config = context.node_config
+    keys = ("name",) if "name" in config else ("partition-id", "num-partitions")
+    answer = ConfigRecord({key: config[key] for key in keys if key in config})
+    return Message(RecordDict({"node": answer}), reply_to=message)
 
 
 @app.train("step")
 def step(message: Message, context: Context) -> Message:
-    try:
-        return Message(wire.pack(_run_step(message, context)), reply_to=message)
-    except FedunlearnError as error:
-        return Message(wire.pack_error(error), reply_to=message)
+    # Looking for garbage among torch's own objects takes a third of such a process's time.
+    if for_one_message := in_flower_process("flwr-clientapp"):
+        gc.disable()
+    from client_app.serving import serve
 
-
-def _run_step(message: Message, context: Context) -> dict[str, Parcel]:
-    fix_threads()
-    header, order = wire.unpack_header(message.content), wire.unpack(message.content, "order")
-    local_step = pkgutil.resolve_name(header.step)
-    if not isinstance(local_step, Step) or order is None:
-        raise FedunlearnError(f"{header.step} is not a step, or came without an order")
-    host = host_for(context)
-
-    replies = {}
-    for name in header.clients:
-        try:
-            client = host.client(name, header)
-            arrays = {
-                key: on_device(own, client.holding.device) for key, own in order.arrays.items()
-            }
-            order = Parcel(arrays, order.values)
-            replies[name] = local_step.run(client, order)
-        except DivergedError as error:
-            raise DivergedError(f"{name}, round {header.round}: {error}") from None
-        except FedunlearnError:
-            raise
-        except Exception as error:
-            # The text of an unforeseen error may quote the data, so it stays here.
-            traceback.print_exc()
-            raise FedunlearnError(
-                f"{name} failed in {header.step} with {type(error).__name__}; "
-                "its own output has the details"
-            ) from None
-    return replies
+    if for_one_message:
+        gc.freeze()
+        gc.enable()
+    return serve(message, context)

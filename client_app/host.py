@@ -1,38 +1,54 @@
-"""What one process keeps between the messages of a run: its clients' graphs, on their device.
+"""Where a node finds its clients' data: a member's own folder, a federation's, or a data set.
 
-A host is only a cache: any process can rebuild it from the run config and a message.
+A host is only a cache: any process can rebuild it from its context and a message.
 """
 
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
+from typing import Protocol
 
 from flwr.app import Context
 
 from fedunlearn.catalog import BACKBONES
+from fedunlearn.deployment.cache import purge_graph
+from fedunlearn.deployment.site import SiteHolding
 from fedunlearn.devices import pick_device
+from fedunlearn.errors import InputError
 from fedunlearn.randomness import Dice
-from fedunlearn.settings import ExperimentSettings
-from fedunlearn.simulation import Simulation
 from fedunlearn.steps import Client
-from fedunlearn.store.writer import CLIENTS
-from fedunlearn.tables.folder import read_folder
+from fedunlearn.store.manifest import CLIENTS
 from fedunlearn.tables.holding import Briefing, TableHolding
+from fedunlearn.tables.source import Source
 from fedunlearn.tasks import Task
 from fedunlearn.wire import Header
 
 
-class SimulationHost:
-    def __init__(self, task: Task) -> None:
-        settings = ExperimentSettings.parse(task.settings)
-        self._backbone = BACKBONES.load(settings.backbone)
-        self._simulation = Simulation(settings, pick_device(settings.device))
+class Host(Protocol):
+    def client(self, name: str, header: Header) -> Client: ...
+
+
+class SiteHost:
+    """A member's machine. It knows its `--node-config`, and never looks at the run config."""
+
+    def __init__(self, config: Mapping[str, object]) -> None:
+        self._config = {key: str(config.get(key, "")) for key in ("name", "data", "state")}
 
     def client(self, name: str, header: Header) -> Client:
-        holding = self._simulation.holding(name, header.seed)
-        return Client(holding, self._backbone, Dice(header.seed, name, header.round))
+        if lacking := [key for key, value in self._config.items() if not value]:
+            raise InputError(f"{name}: its SuperNode has no '{lacking[0]}' in --node-config.")
+        if (own := self._config["name"]) != name:
+            raise InputError(f"{name}: its SuperNode has the name {own!r} in --node-config.")
+        data, state = (Path(self._config[key]).expanduser() for key in ("data", "state"))
+        state.mkdir(0o700, parents=True, exist_ok=True)
+        if not (expected := header.fingerprints.get(name, "")):
+            purge_graph(state)  # a task begins
+        briefing = Briefing.model_validate_json(header.briefing)
+        source = Source(data, name, briefing.columns)
+        return _client(SiteHolding(source, briefing, header.seed, state, expected), header)
 
 
-class TableHost:
+class FolderHost:
     """Reads a client's folder once, so that a run sees one state of it."""
 
     def __init__(self, task: Task) -> None:
@@ -42,22 +58,42 @@ class TableHost:
 
     def client(self, name: str, header: Header) -> Client:
         briefing, held = self._parse(header.briefing), self._holdings.get(name)
-        if held is None or held.schema is not briefing.agreed:
-            folder = self._federation / name
-            tables = held.tables if held else read_folder(folder, name, briefing.columns)
-            device = pick_device(briefing.device)
-            held = TableHolding(tables, briefing.agreed, header.seed, self._states / name, device)
+        if held is None or held.briefing is not briefing:
+            source = (
+                held.source if held else Source(self._federation / name, name, briefing.columns)
+            )
+            source.require_unchanged(header.fingerprints.get(name, source.fingerprint))
+            held = TableHolding(source, briefing, header.seed, self._states / name)
             self._holdings[name] = held
-        return Client(
-            held, BACKBONES.load(briefing.backbone), Dice(header.seed, name, header.round)
-        )
+        return _client(held, header)
 
 
-def host_for(context: Context) -> SimulationHost | TableHost:
+class SimulationHost:
+    def __init__(self, task: Task) -> None:
+        from fedunlearn.settings import ExperimentSettings
+        from fedunlearn.simulation import Simulation
+
+        settings = ExperimentSettings.parse(task.settings)
+        self._backbone = BACKBONES.load(settings.backbone)
+        self._simulation = Simulation(settings, pick_device(settings.device))
+
+    def client(self, name: str, header: Header) -> Client:
+        holding = self._simulation.holding(name, header.seed)
+        return Client(holding, self._backbone, Dice(header.seed, name, header.round))
+
+
+def host_for(context: Context) -> Host:
+    if "name" in context.node_config or "partition-id" not in context.node_config:
+        return SiteHost(context.node_config)
     return _host(context.run_id, tuple(context.run_config.items()))
 
 
 @lru_cache(maxsize=1)
-def _host(run_id: int, config: tuple[tuple[str, object], ...]) -> SimulationHost | TableHost:
+def _host(run_id: int, config: tuple[tuple[str, object], ...]) -> Host:
     task = Task.read(dict(config))
-    return TableHost(task) if task.federation else SimulationHost(task)
+    return FolderHost(task) if task.federation else SimulationHost(task)
+
+
+def _client(holding: TableHolding, header: Header) -> Client:
+    dice = Dice(header.seed, holding.source.client, header.round)
+    return Client(holding, BACKBONES.load(holding.briefing.backbone), dice)

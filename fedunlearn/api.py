@@ -1,13 +1,15 @@
 """The life cycle in Python. The commands of the same names call this; see `docs/api.md`."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fedunlearn.errors import FedunlearnError, InputError
-from fedunlearn.store.manifest import read_manifest
+from fedunlearn.store.manifest import COPY, read_manifest
 from fedunlearn.store.plan import Plan
-from fedunlearn.store.status import Status
+from fedunlearn.store.status import CurrentModel, Status
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.report import CheckReport
 from fedunlearn.tasks import Arguments, Task
@@ -15,50 +17,107 @@ from fedunlearn.tasks import Arguments, Task
 if TYPE_CHECKING:
     from torch_geometric.data import Data
 
+    from fedunlearn.deployment.copy import Copy
     from fedunlearn.prediction import Prediction
 
-__all__ = ["Columns", "FedunlearnError", "InputError", "Store", "check", "train"]
+__all__ = [
+    "Columns",
+    "Deployment",
+    "FedunlearnError",
+    "InputError",
+    "State",
+    "Store",
+    "check",
+    "train",
+]
 
 AnyPath = str | Path
 Given = Mapping[str, Any] | None
+Names = str | Iterable[str]
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """Members on their own machines. `superlink` names a connection in Flower's config."""
+
+    superlink: str
+    members: Names = ()
 
 
 def check(
-    federation: AnyPath, *, columns: Columns | None = None, settings: Given = None
+    federation: AnyPath | Deployment, *, columns: Columns | None = None, settings: Given = None
 ) -> CheckReport:
     """Read every client's tables. What is wrong with them is in `problems`, and not raised."""
-    arguments = Arguments(columns=columns or Columns(), settings=dict(settings or {}))
-    return CheckReport.model_validate(_run("check", arguments, _absolute(federation)))
+    return CheckReport.model_validate(_run("check", federation, None, columns, settings))
 
 
 def train(
-    federation: AnyPath,
+    federation: AnyPath | Deployment,
     store: AnyPath,
     *,
     columns: Columns | None = None,
     settings: Given = None,
     resume: bool = False,
+    without: Names = (),
 ) -> "Store":
     """Train a model into a new store or, with `resume`, into one whose training was cut off."""
-    arguments = Arguments(
-        columns=columns or Columns(), settings=dict(settings or {}), resume=resume
-    )
-    _run("train", arguments, _absolute(federation), _absolute(store))
+    path = _absolute(store)
+    _run("train", federation, path, columns, settings, resume=resume, without=_names(without))
     return Store(store)
 
 
-class Store:
+class _HoldsModel(ABC):
+    def predict(self, folder: AnyPath) -> "Prediction":
+        """Classify the nodes in a folder of tables. It need not be a member's, or have labels."""
+        from fedunlearn.prediction import predict
+
+        held = self._read()
+        return predict(held.model, _absolute(folder), held.columns, held.warnings)
+
+    def graph(self, folder: AnyPath) -> "Data":
+        """Encode a folder as the model reads it: `x`, `edge_index`, `ids` and `classes`."""
+        from fedunlearn.prediction import as_torch_geometric
+
+        held = self._read()
+        return as_torch_geometric(held.model, _absolute(folder), held.columns)
+
+    @abstractmethod
+    def _read(self) -> "Copy": ...
+
+
+class State(_HoldsModel):
+    """A member's `state` folder, with the model that it was sent last."""
+
+    def __init__(self, path: AnyPath) -> None:
+        self.path = _absolute(path)
+        if not (self.path / COPY).is_file():
+            raise InputError(f"{self.path} has no {COPY}. A member gets one when training ends.")
+
+    def model(self) -> CurrentModel:
+        return CurrentModel(path=str(self.path / COPY), sha256=self._read().model.sha256)
+
+    def _read(self) -> "Copy":
+        from fedunlearn.deployment.copy import Copy
+
+        return Copy.read(self.path)
+
+
+class Store(_HoldsModel):
     """A trained model and its ledger. Every call reads the store as it is then.
 
     Args:
-        federation: where the clients' folders are, if they have moved.
+        federation: where the clients are, if they have moved.
         columns: what new exports need said about their columns.
 
     Once a request is served, the store remembers both.
     """
 
     def __init__(
-        self, path: AnyPath, *, federation: AnyPath | None = None, columns: Columns | None = None
+        self,
+        path: AnyPath,
+        *,
+        federation: AnyPath | Deployment | None = None,
+        columns: Columns | None = None,
     ) -> None:
         self.path = _absolute(path)
         self._federation, self._columns = federation, columns or Columns()
@@ -68,67 +127,75 @@ class Store:
         return Status.of(self.path, read_manifest(self.path))
 
     def plan(
-        self, clients: str | Iterable[str] = (), *, method: str = "", settings: Given = None
+        self, clients: Names = (), *, method: str = "", settings: Given = None, without: Names = ()
     ) -> Plan:
         """Say what `forget`, or without clients `resume`, would do. Nothing is changed."""
-        return Plan.model_validate(self._request("plan", clients, method, settings))
+        return Plan.model_validate(self._request("plan", clients, method, settings, without))
 
     def forget(
-        self, clients: str | Iterable[str], *, method: str = "", settings: Given = None
+        self, clients: Names, *, method: str = "", settings: Given = None, without: Names = ()
     ) -> Status:
         """Take clients out of the model: exactly, unless `method` names an approximate one."""
         if not (names := _names(clients)):
             raise InputError("name at least one client to forget")
-        self._request("forget", names, method, settings)
+        self._request("forget", names, method, settings, without)
         return self.status()
 
-    def resume(self, *, method: str = "", settings: Given = None) -> Status:
-        """Serve the requests that are pending."""
-        self._request("forget", (), method, settings)
+    def resume(self, *, method: str = "", settings: Given = None, without: Names = ()) -> Status:
+        """Serve the requests that are pending, or send the model to members that have missed it."""
+        self._request("forget", (), method, settings, without)
         return self.status()
 
-    def predict(self, folder: AnyPath) -> "Prediction":
-        """Classify the nodes in a folder of tables. It need not be a member's, or have labels."""
-        from fedunlearn.prediction import predict
+    def rebind(self, member: str, key: AnyPath, *, settings: Given = None) -> Status:
+        """Bind a member to the public key in this file, and send its machine the model."""
+        given = {"members": [member], "key": str(_absolute(key))}
+        _run("rebind", self._place(), self.path, None, settings, **given)
+        return self.status()
+
+    def _request(
+        self, task: str, clients: Names, method: str, settings: Given, without: Names
+    ) -> Any:
+        given = {"leavers": _names(clients), "method": method, "without": _names(without)}
+        return _run(task, self._place(), self.path, self._columns, settings, **given)
+
+    def _place(self) -> AnyPath | Deployment:
+        known = read_manifest(self.path).for_requests
+        return self._federation or known.federation or Deployment(known.superlink)
+
+    def _read(self) -> "Copy":
+        from fedunlearn.deployment.copy import Copy
         from fedunlearn.store.reader import read_model
 
         manifest, model = read_model(self.path)
         warnings = Status.of(self.path, manifest).warnings
-        return predict(model, _absolute(folder), manifest.columns.updated(self._columns), warnings)
-
-    def graph(self, folder: AnyPath) -> "Data":
-        """Encode a folder as the model reads it: `x`, `edge_index`, `ids` and `classes`."""
-        from fedunlearn.prediction import as_torch_geometric
-        from fedunlearn.store.reader import read_model
-
-        manifest, model = read_model(self.path)
-        return as_torch_geometric(model, _absolute(folder), manifest.columns.updated(self._columns))
-
-    def _request(
-        self, task: str, clients: str | Iterable[str], method: str, settings: Given
-    ) -> Any:
-        arguments = Arguments(
-            leavers=_names(clients),
-            method=method,
-            columns=self._columns,
-            settings=dict(settings or {}),
-        )
-        federation = _absolute(self._federation or read_manifest(self.path).for_requests.federation)
-        return _run(task, arguments, federation, self.path)
+        return Copy(model, manifest.columns.updated(self._columns), warnings)
 
 
-def _run(task: str, arguments: Arguments, federation: Path, store: Path | None = None) -> Any:
-    from fedunlearn.engines.inline import run_inline  # torch and Flower take seconds to import
+def _run(
+    task: str,
+    place: AnyPath | Deployment,
+    store: Path | None,
+    columns: Columns | None,
+    settings: Given,
+    **given: Any,
+) -> Any:
+    # The engines take seconds to import.
+    if isinstance(place, Deployment):
+        from fedunlearn.engines.superlink import run_deployed as run
 
-    given = arguments.model_dump_json(exclude_unset=True)
-    return run_inline(
-        Task({}, task, federation=str(federation), store=str(store or ""), arguments=given)
-    )
+        given, where = {"members": _names(place.members)} | given, {"superlink": place.superlink}
+    else:
+        from fedunlearn.engines.inline import run_inline as run
+
+        where = {"federation": str(_absolute(place))}
+    arguments = Arguments(columns=columns or Columns(), settings=dict(settings or {}), **given)
+    text = arguments.model_dump_json(exclude_unset=True)
+    return run(Task({}, task, store=str(store or ""), arguments=text, **where))
 
 
 def _absolute(path: AnyPath) -> Path:
     return Path(path).expanduser().resolve()
 
 
-def _names(clients: str | Iterable[str]) -> list[str]:
+def _names(clients: Names) -> list[str]:
     return list(dict.fromkeys(map(str, [clients] if isinstance(clients, str | Path) else clients)))

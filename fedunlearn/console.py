@@ -1,15 +1,10 @@
 """Where a task's results and progress go."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TextIO
 
 from tqdm import tqdm
-
-OUT_FILE, ERR_FILE = "stdout", "stderr"
 
 
 @dataclass
@@ -31,18 +26,13 @@ class Console:
         label = f"{self.stage}: {title}" if self.stage else title
         shown = iter(rounds) if may_stop else rounds
         return tqdm(
-            shown, label, file=self.err, leave=False, unit=" rounds", ncols=79, mininterval=0.5
+            shown,
+            label,
+            total=None if may_stop else rounds.stop - 1,
+            initial=rounds.start - 1,
+            file=self.err,
+            leave=False,
+            unit=" rounds",
+            ncols=79,
+            mininterval=0.5,
         )
-
-
-@contextmanager
-def open_console(folder: str) -> Iterator[Console]:
-    """Write to files in `folder`, for a command line in another process; if "", to our streams."""
-    if not folder:
-        yield Console()
-        return
-    with (
-        Path(folder, OUT_FILE).open("a", encoding="utf-8") as out,
-        Path(folder, ERR_FILE).open("a", encoding="utf-8") as err,
-    ):
-        yield Console(out, err)

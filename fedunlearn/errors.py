@@ -1,5 +1,8 @@
 """Failures that end in one message and no traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class FedunlearnError(Exception):
     """A run could not finish. The text says why, and holds none of a client's data."""
@@ -15,3 +18,13 @@ class InputError(FedunlearnError):
 
 class DivergedError(FedunlearnError):
     """A loss or a model is no longer finite. It fails one method, not the experiment."""
+
+
+@contextmanager
+def with_remedy(remedy: str) -> Iterator[None]:
+    """Add a line to any foreseen failure of the block."""
+    try:
+        yield
+    except (FedunlearnError, OSError) as error:
+        kind = type(error) if isinstance(error, FedunlearnError) else FedunlearnError
+        raise kind(f"{error}\n{remedy}") from None

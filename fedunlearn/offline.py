@@ -38,13 +38,20 @@ def ray_environment(home: Path) -> dict[str, str]:
     }
 
 
-def in_flower_simulation() -> bool:
-    return Path(sys.argv[0]).name == "flwr-simulation"
+def loopback_without_proxy() -> dict[str, str]:
+    """Variables that keep our own traffic away from a web proxy that the user has set."""
+    known = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "").split(",")
+    hosts = dict.fromkeys(filter(None, [*known, "127.0.0.1", "localhost"]))
+    return dict.fromkeys(("no_proxy", "NO_PROXY"), "*" if "*" in hosts else ",".join(hosts))
+
+
+def in_flower_process(*names: str) -> bool:
+    return Path(sys.argv[0]).name in names
 
 
 def guard_simulation() -> None:
     """Cover a bare `flwr run`: Flower imports the ClientApp just before it starts Ray."""
-    if in_flower_simulation():
+    if in_flower_process("flwr-simulation"):
         os.environ.update(ray_environment(user_cache_path("fedunlearn") / "ray-home"))
 
 

@@ -14,16 +14,14 @@ _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 Item = TypeVar("Item")
 
 
-def _read_list(value: object) -> object:
-    if not isinstance(value, str | int):
-        return value
-    return [item.strip() for item in str(value).split(",") if item.strip()]
+def read_list(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
 
 
 # Flower's run config has no lists, so these are written with commas.
 Listed = Annotated[
     tuple[Item, ...],
-    BeforeValidator(_read_list),
+    BeforeValidator(lambda value: read_list(str(value)) if isinstance(value, str | int) else value),
     PlainSerializer(lambda items: ",".join(map(str, items))),
 ]
 

@@ -50,10 +50,18 @@ class Client:
 class Step:
     """Use `@Step` on a function at the top level of a module; clients find it by its name.
 
-    It must not change the parcel that it gets, which several clients may share.
+    It must not change the parcel that it gets, which several clients may share. At the server,
+    `check(order, reply)` raises a `ValueError` for a reply of the wrong shape.
     """
 
     run: Callable[[Client, Parcel], Parcel]
+    check: Callable[[Parcel, Parcel], object] = lambda order, reply: None
+
+    @classmethod
+    def checked_by(
+        cls, check: Callable[[Parcel, Parcel], object]
+    ) -> Callable[[Callable[[Client, Parcel], Parcel]], "Step"]:
+        return lambda run: cls(run, check)
 
     @property
     def name(self) -> str:

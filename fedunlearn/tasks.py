@@ -1,9 +1,12 @@
-"""A run config: the user's settings, and the keys with which the command line directs a run."""
+"""A run config: the user's settings, and the keys that direct a run."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
+from fedunlearn.errors import InputError
+from fedunlearn.options import read_list
 from fedunlearn.records import Record
 from fedunlearn.tables.columns import Columns
 
@@ -14,15 +17,35 @@ RESULT = "result"
 
 RunConfig = dict[str, bool | int | float | str]
 
+# For `flwr run`: the commands' options as keys, and what they are in `Arguments` or `Columns`.
+_LISTS = {"member": "members", "client": "leavers", "without": "without"}
+_COLUMN_LISTS = {f"{role}-column": role for role in ("ignore", "keep", "category")}
+_COLUMNS = {"id-column": "id", "label-column": "label"}
+_TEXTS = ("method", "key")
+LIFE_CYCLE_KEYS = (*_LISTS, *_COLUMN_LISTS, *_COLUMNS, *_TEXTS, "resume", "seed", "keep")
+
 
 class Arguments(Record):
     """What a user gave a command of the life cycle. `settings` has only those given."""
 
     settings: dict[str, Any] = {}
     columns: Columns = Columns()
+    members: list[str] = []
     leavers: list[str] = []
+    without: list[str] = []
     method: str = ""
+    key: str = ""
     resume: bool = False
+
+    @classmethod
+    def from_keys(cls, given: Mapping[str, Any]) -> "Arguments":
+        rest = dict(given)
+        columns: dict[str, Any] = {_COLUMNS[k]: str(rest.pop(k)) for k in _COLUMNS if k in rest}
+        columns |= {role: _names(rest.pop(k)) for k, role in _COLUMN_LISTS.items() if k in rest}
+        own: dict[str, Any] = {key: str(rest.pop(key, "")) for key in _TEXTS}
+        own |= {name: _names(rest.pop(key, "")) for key, name in _LISTS.items()}
+        resume = str(rest.pop("resume", "")).lower() == "true"
+        return cls(settings=rest, columns=Columns(**columns), resume=resume, **own)
 
 
 @dataclass(frozen=True)
@@ -31,28 +54,47 @@ class Task:
 
     Attributes:
         task: a name from `server_app.app.TASKS`.
-        console: a folder for the task's output, where that is not the ServerApp's own streams.
-        federation, store: the folders that a task of the life cycle works on.
+        console: the folder of a command that follows the task; see `fedunlearn.relay`.
+        store: the folder that a task of the life cycle works on.
+        federation: its clients' folders. Without them, they are members of a deployment.
+        superlink: the name of that deployment's connection, for the store to remember.
         arguments: its `Arguments`, as JSON.
     """
 
     settings: Mapping[str, Any]
     task: str = "experiment"
     console: str = ""
-    federation: str = ""
     store: str = ""
-    arguments: str = "{}"
+    federation: str = ""
+    superlink: str = ""
+    arguments: str = ""
 
     @property
     def given(self) -> Arguments:
-        return Arguments.model_validate_json(self.arguments)
+        if self.arguments:
+            return Arguments.model_validate_json(self.arguments)
+        return Arguments.from_keys(self.settings)
+
+    @property
+    def place(self) -> dict[str, Any]:
+        """Where the clients are, as a store remembers it."""
+        return {"federation": self.federation, "superlink": self.superlink}
 
     @classmethod
     def read(cls, config: Mapping[str, Any]) -> "Task":
-        settings = dict(config)
-        own = {f.name: settings.pop(f.name) for f in fields(cls)[1:] if f.name in settings}
+        settings = {k: v for k, v in config.items() if not (k in LIFE_CYCLE_KEYS and v == "")}
+        own = {f.name: str(settings.pop(f.name)) for f in fields(cls)[1:] if f.name in settings}
         return cls(settings, **own)
 
     def run_config(self) -> RunConfig:
         config = asdict(self)
         return {**config.pop("settings"), **config}
+
+
+def _names(value: object) -> list[str]:
+    """Names stand between commas or, if they have commas themselves, in a JSON list."""
+    text = str(value).strip()
+    try:
+        return list(map(str, json.loads(text) if text.startswith("[") else read_list(text)))
+    except ValueError:
+        raise InputError(f"""{text!r} is not a JSON list, such as '["a", "b"]'""") from None

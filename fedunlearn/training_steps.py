@@ -1,14 +1,23 @@
 """The client steps that every job uses."""
 
 import pkgutil
+from functools import partial
 
 from fedunlearn import learning
 from fedunlearn.graphs.graph import Part
+from fedunlearn.replies import require_amounts, require_arrays, require_score, shapes_of
 from fedunlearn.steps import Client, Parcel, Step
 from fedunlearn.weights import on_device
 
 
-@Step
+def _check_update(group: str, order: Parcel, reply: Parcel) -> None:
+    require_arrays(reply, {group: shapes_of(order.arrays["model"])})
+    require_amounts(reply.values, "examples")
+    if order.values["validate"]:
+        require_score(reply.values["validation"])
+
+
+@Step.checked_by(partial(_check_update, "model"))
 def train(client: Client, order: Parcel) -> Parcel:
     trained = learning.train(
         client.backbone,
@@ -21,7 +30,7 @@ def train(client: Client, order: Parcel) -> Parcel:
     return Parcel({"model": trained}, _figures(client, order))
 
 
-@Step
+@Step.checked_by(partial(_check_update, "gradient"))
 def find_gradient(client: Client, order: Parcel) -> Parcel:
     gradient = learning.mean_gradient(
         client.backbone,
@@ -42,7 +51,7 @@ def _figures(client: Client, order: Parcel) -> dict[str, object]:
     return figures
 
 
-@Step
+@Step.checked_by(lambda order, reply: require_score(reply.values))
 def score_test_nodes(client: Client, order: Parcel) -> Parcel:
     model = order.arrays["model"]
     return Parcel(values=learning.score(client.backbone, model, client.inputs, Part.TEST))

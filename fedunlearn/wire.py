@@ -4,11 +4,13 @@ One message goes to one node, and serves all of that node's clients: the order t
 the reply has a parcel for each client.
 """
 
+import itertools
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import safetensors.numpy
 import torch
 from flwr.app import Array, ArrayRecord, ConfigRecord, Error, RecordDict
 
@@ -18,6 +20,7 @@ from fedunlearn.weights import Weights
 
 ROLL_CALL = "query.roll_call"
 STEP = "train.step"
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, safetensors.SafetensorError)
 
 # Flower's own codes are below 100.
 _ERROR_CODES = {101: FedunlearnError, 102: InputError, 103: DivergedError}
@@ -27,7 +30,8 @@ _ERROR_CODES = {101: FedunlearnError, 102: InputError, 103: DivergedError}
 class Header:
     """Who is to do which step. The seed and round decide their random numbers.
 
-    `briefing` tells a client with tables how to read them.
+    `briefing` tells a client with tables how to read them. `fingerprints` has those of its
+    tables as they were when the task began; the task's first order has none.
     """
 
     step: str
@@ -35,6 +39,7 @@ class Header:
     seed: int
     round: int
     briefing: str = ""
+    fingerprints: dict[str, str] = field(default_factory=dict)
 
 
 def pack_order(header: Header, order: RecordDict) -> RecordDict:
@@ -46,21 +51,36 @@ def unpack_header(content: RecordDict) -> Header:
 
 
 def pack(parcels: Mapping[str, Parcel]) -> RecordDict:
-    """Put each parcel's records under its owner's name."""
+    """Put each parcel's records under its owner's name.
+
+    Flower moves each array in requests of its own, so a parcel's tensors travel as one.
+    """
     content = RecordDict()
     for owner, parcel in parcels.items():
-        content[f"{owner}/"] = _pack_values({"arrays": [*parcel.arrays], "values": parcel.values})
-        for name, weights in parcel.arrays.items():
-            content[f"{owner}/{name}"] = pack_weights(weights)
+        names = {group: list(weights) for group, weights in parcel.arrays.items()}
+        content[f"{owner}/"] = _pack_values({"arrays": names, "values": parcel.values})
+        tensors = [value for weights in parcel.arrays.values() for value in weights.values()]
+        if tensors:
+            joined = safetensors.numpy.save(
+                {str(at): value.contiguous().numpy(force=True) for at, value in enumerate(tensors)}
+            )
+            array = Array("uint8", (len(joined),), "safetensors", joined)
+            content[f"{owner}/arrays"] = ArrayRecord({"joined": array})
     return content
 
 
-def unpack(content: RecordDict, owner: str) -> Parcel | None:
-    if f"{owner}/" not in content:
-        return None
-    listed = _unpack_values(content, f"{owner}/")
-    records = content.array_records
-    arrays = {name: unpack_weights(records[f"{owner}/{name}"]) for name in listed["arrays"]}
+def unpack(content: RecordDict, owner: str) -> Parcel:
+    """Raises one of `MALFORMED` for what `pack` did not write."""
+    listed, record = (
+        _unpack_values(content, f"{owner}/"),
+        content.array_records.get(f"{owner}/arrays"),
+    )
+    joined = safetensors.numpy.load(record["joined"].data) if record else {}
+    # A copy has torch's alignment in memory, on which the rounding of a product can depend.
+    tensors = (torch.tensor(joined[str(at)]) for at in itertools.count())
+    arrays = {
+        group: {name: next(tensors) for name in own} for group, own in listed["arrays"].items()
+    }
     return Parcel(arrays, listed["values"])
 
 
@@ -75,7 +95,6 @@ def pack_weights(weights: Weights) -> ArrayRecord:
 
 
 def unpack_weights(record: ArrayRecord) -> Weights:
-    # A copy has torch's alignment in memory, on which the rounding of a product can depend.
     return {name: torch.tensor(array.numpy()) for name, array in record.items()}
 
 

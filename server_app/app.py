@@ -3,25 +3,34 @@
 import json
 import sys
 from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
 
 from flwr.app import ConfigRecord, Context
 from flwr.serverapp import Grid, ServerApp
 
-from fedunlearn.console import Console, open_console
+from fedunlearn.console import Console
 from fedunlearn.devices import fix_threads
-from fedunlearn.errors import FedunlearnError
-from fedunlearn.offline import in_flower_simulation
+from fedunlearn.errors import FedunlearnError, InputError
+from fedunlearn.offline import in_flower_process
 from fedunlearn.options import choose
+from fedunlearn.relay import report_to
 from fedunlearn.tasks import RESULT, Task
+from server_app.copies import run_rebind
 from server_app.experiment import rehearse_experiment, run_experiment
 from server_app.forget import run_forget, run_plan
 from server_app.train import run_check, run_train
 
-TASKS: Mapping[str, Callable[[Grid, Task, Console], object]] = {
+Run = Callable[[Grid, Task, Console], object]
+LIFE_CYCLE: Mapping[str, Run] = {
     "check": run_check,
     "train": run_train,
     "plan": run_plan,
     "forget": run_forget,
+    "rebind": run_rebind,
+}
+TASKS: Mapping[str, Run] = {
+    **LIFE_CYCLE,
     "experiment": run_experiment,
     "rehearse-experiment": rehearse_experiment,
 }
@@ -34,10 +43,23 @@ def main(grid: Grid, context: Context) -> None:
     fix_threads()
     task = Task.read(context.run_config)
     try:
-        with open_console(task.console) as console:
-            result = TASKS[choose("task", task.task, TASKS)](grid, task, console)
-        context.state[RESULT] = ConfigRecord({RESULT: json.dumps(result)})
+        run = TASKS[choose("task", task.task, TASKS)]
+        if task.console:
+            report_to(Path(task.console), partial(run, grid, task))
+        elif task.task in LIFE_CYCLE and not task.arguments:
+            _run_as_typed(run, grid)
+        else:
+            context.state[RESULT] = ConfigRecord({RESULT: json.dumps(run(grid, task, Console()))})
     except FedunlearnError:
-        if in_flower_simulation():
+        if in_flower_process("flwr-simulation", "flwr-serverapp"):
             sys.tracebacklimit = 0  # Flower logs what we raise; the message is all that helps.
         raise
+
+
+def _run_as_typed(run: Run, grid: Grid) -> None:
+    """For `flwr run`. The defaults in pyproject.toml are an experiment's, so they do not count."""
+    task, console = Task.read(grid.run.override_config), Console()
+    if task.task != "check" and not Path(task.store).is_absolute():
+        raise InputError("give 'task' and 'store' in --run-config, the store as an absolute path")
+    if result := run(grid, task, console):
+        console.result(json.dumps(result, indent=2))

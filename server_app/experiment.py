@@ -17,11 +17,12 @@ from fedunlearn.settings import ExperimentSettings
 from fedunlearn.steps import Parcel
 from fedunlearn.tasks import Task
 from fedunlearn.weights import Weights, sha256
-from strategies.federation import Call, Federation, seat_clients
+from strategies.federation import Call, Federation
 from strategies.history import Trained, train_keeping
 from strategies.job import Job, check_extensions
 from strategies.method import Past, load_method
 from strategies.request import Request
+from strategies.seating import seat_clients
 from strategies.stopping import pool_scores
 
 
@@ -55,8 +56,8 @@ class Experiment:
             name: settings.options_of(name, m.options).as_json() for name, m in loaded.items()
         }
         self.results = Results(settings, {name: own for name, own in options.items() if own})
-        nodes = seat_clients(grid, client_names(settings), settings.timeout)
-        self.federation = Federation(grid, nodes, settings.timeout, console)
+        seats = seat_clients(grid, client_names(settings), settings.timeout)
+        self.federation = Federation(grid, seats, settings.timeout, console)
         self.console = console
 
     def set_up(self, seed: int) -> tuple[Job, Request]:

@@ -6,8 +6,8 @@ from typing import Any
 from flwr.serverapp import Grid
 
 from fedunlearn.console import Console
-from fedunlearn.errors import FedunlearnError, InputError
-from fedunlearn.store.ledger import Served, unserved
+from fedunlearn.errors import FedunlearnError, InputError, with_remedy
+from fedunlearn.store.ledger import Served, bound_keys, unserved
 from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.reader import read_histories, read_model
 from fedunlearn.store.tensors import Model
@@ -15,48 +15,60 @@ from fedunlearn.store.writer import Writer, writing
 from fedunlearn.tables.agreement import NO_SUCH_COLUMN, Agreement, absent_columns
 from fedunlearn.tables.spelling import column_key
 from fedunlearn.tasks import Task
+from server_app.copies import send_copies
 from server_app.members import Members
 from server_app.requests import Work, decide, default_method
 from strategies.method import Past
+from strategies.roster import Roster
+from strategies.seating import Seating, seat_clients
+
+COPIES = "The remaining members' copies will be replaced. A leaver's own is out of reach."
+PENDING = (
+    "The request is recorded, and pending. Finish it with `forget --resume`; add --without NAME "
+    "to go on without a member that cannot take part."
+)
 
 
 def run_plan(grid: Grid, task: Task, console: Console) -> dict[str, Any]:
     forgetting = Forgetting(grid, task, console)
-    plan = forgetting.work.plan
-    return plan.model_dump() | (forgetting.foresee() if plan.leavers else {})
+    plan = forgetting.work.plan.model_dump()
+    if forgetting.work.entries:
+        return plan | forgetting.foresee()
+    if late := forgetting.late_members():
+        plan["notes"] = [f"The current model will be sent to {', '.join(late)}."]
+    return plan
 
 
 def run_forget(grid: Grid, task: Task, console: Console) -> None:
     with writing(Path(task.store)) as writer:
         forgetting = Forgetting(grid, task, console)
-        if not forgetting.work.entries:
-            return
-        try:
-            writer.commit(forgetting.recorded())
-        except OSError as error:
-            raise FedunlearnError(f"{error}\nNothing is forgotten. Ask again.") from None
-        try:
-            forgetting.serve(writer)
-        except (FedunlearnError, OSError) as error:
-            kind = type(error) if isinstance(error, FedunlearnError) else FedunlearnError
-            raise kind(
-                f"{error}\nThe request is recorded, and pending. Finish it with `forget --resume`."
-            ) from None
+        if forgetting.work.entries:
+            with with_remedy("Nothing is forgotten. Ask again."):
+                writer.commit(forgetting.recorded())
+            with with_remedy(PENDING):
+                forgetting.serve(writer)
+        elif late := forgetting.late_members():
+            send_copies(grid, writer, late, forgetting.work.settings, console)
 
 
 class Forgetting:
     """Building one changes nothing, and refuses a request that could never be served."""
 
     def __init__(self, grid: Grid, task: Task, console: Console) -> None:
-        store, self._federation = Path(task.store), task.federation
+        store, self._task = Path(task.store), task
         self._manifest, self._old = read_model(store)
         self._histories = read_histories(store, self._manifest)
         self.work: Work = decide(self._manifest, task, self._histories)
         work, self._console = self.work, console
-        self._members = Members(grid, self._manifest.clients, work.settings, work.columns, console)
+        if task.federation:
+            seating: Seating = seat_clients(grid, self._manifest.members, work.settings.timeout)
+        else:
+            seating = Roster(grid, bound_keys(self._manifest.ledger))
+        self._members = Members(grid, seating, work.settings, work.columns, console)
         if not work.entries:
             return
-        if not any(Path(task.federation, name).is_dir() for name in work.request.remaining):
+        folders = [Path(task.federation, name) for name in work.request.remaining]
+        if task.federation and not any(folder.is_dir() for folder in folders):
             raise InputError(
                 f"the remaining clients' folders are not in {task.federation}. "
                 "Say where they are with --federation."
@@ -64,6 +76,11 @@ class Forgetting:
         self._check_names(task.given.columns.named)
         if work.method.asks_leavers:
             self._require_leavers()
+
+    def late_members(self) -> list[str]:
+        """Those that can be sent the current model, and have not confirmed it."""
+        reachable = [] if self._task.federation else self.work.plan.remaining
+        return [name for name in self._manifest.unconfirmed if name in reachable]
 
     def recorded(self) -> Manifest:
         manifest = self._manifest
@@ -75,16 +92,16 @@ class Forgetting:
 
     def foresee(self) -> dict[str, list[str]]:
         """The plan's `problems` and `notes`, from the remaining clients' tables."""
-        remaining = self.work.request.remaining
-        if self.work.plan.guarantee == "exact":
-            agreement = self._agree()
-            problems = agreement.findings.problems
-            return {"problems": problems} if problems else {"notes": self._changes(agreement)}
+        notes = [] if self._task.federation else [COPIES]
         try:
-            self._members.job_as_before(self._old.schema, remaining)
-        except InputError as error:
+            if self.work.plan.guarantee == "approximate":
+                self._members.job_as_before(self._old.schema, self.work.request.remaining)
+                return {"notes": notes}
+            agreement = self._agree()
+        except FedunlearnError as error:
             return {"problems": [str(error)]}
-        return {}
+        problems = agreement.findings.problems
+        return {"problems": problems} if problems else {"notes": notes + self._changes(agreement)}
 
     def serve(self, writer: Writer) -> None:
         work, members, remaining = self.work, self._members, self.work.request.remaining
@@ -93,16 +110,21 @@ class Forgetting:
                 # Nothing old is handed over, so no method can leak it: not even the schema.
                 agreement = self._agree()
                 schema, job, past = agreement.schema, members.job_on(agreement), Past({}, {})
-                columns = work.columns.fixed_to(agreement.read)
+                columns, start = work.columns.fixed_to(agreement.read), None
                 for note in self._changes(agreement):
                     self._console.note(f"note: {note}")
             else:
                 schema, past = self._old.schema, Past(self._old.weights, self._histories)
                 job, columns = members.job_as_before(schema, remaining), work.columns
+                start = [self._old.sha256, work.plan.leavers]
+            members.save_rounds_in(writer.path, method=work.plan.method, start=start)
             outcome = work.method.run(job, work.request, past)
         model = Model(outcome.model, work.settings.backbone, schema)
         entry = Served(
-            **members.describe(model, remaining, cost),
+            **members.describe(model, cost),
+            clients=remaining,
+            absent=work.plan.absent,
+            accuracy=members.hand_over(writer, model, remaining, columns, approximate=bool(start)),
             requests=[entry.id for entry in work.entries],
             method=work.plan.method,
             guarantee=work.plan.guarantee,
@@ -112,7 +134,7 @@ class Forgetting:
             name: {owner: own for owner, own in records.items() if owner not in work.plan.leavers}
             for name, records in past.kept.items()
         }
-        writer.land(entry, model, still_kept, federation=self._federation, columns=columns)
+        writer.land(entry, model, still_kept, columns=columns, **self._task.place)
 
     def _check_names(self, names: tuple[str, ...]) -> None:
         """A mistyped --ignore-column would leave the column in the model."""
@@ -141,10 +163,8 @@ class Forgetting:
         return changes
 
     def _require_leavers(self) -> None:
-        try:
+        with with_remedy(
+            f"'{self.work.plan.method}' needs the leavers to take part. "
+            f"--method {default_method(self.work.settings)} does not, and is exact."
+        ):
             self._members.job_as_before(self._old.schema, self.work.request.leavers)
-        except FedunlearnError as error:
-            raise type(error)(
-                f"{error}\n'{self.work.plan.method}' needs the leavers to take part. "
-                f"--method {default_method(self.work.settings)} does not, and is exact."
-            ) from None

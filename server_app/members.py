@@ -1,17 +1,23 @@
-"""The clients of a federation of tables, as the tasks of the life cycle reach them."""
+"""The clients with tables, on this machine or their own, as the life cycle's tasks reach them."""
 
 import math
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from flwr.serverapp import Grid
 
 from fedunlearn import training_steps
 from fedunlearn.console import Console
+from fedunlearn.deployment.site import keep_model
 from fedunlearn.errors import InputError
 from fedunlearn.settings import StoreSettings
-from fedunlearn.steps import Parcel
+from fedunlearn.steps import Parcel, Step
+from fedunlearn.store.checkpoints import Checkpoints
+from fedunlearn.store.ledger import Delivered
+from fedunlearn.store.manifest import CHECKPOINTS
 from fedunlearn.store.tensors import Model
+from fedunlearn.store.writer import Writer
 from fedunlearn.tables import holding
 from fedunlearn.tables.agreement import Agreement, agree
 from fedunlearn.tables.columns import Columns
@@ -19,28 +25,31 @@ from fedunlearn.tables.findings import refusal
 from fedunlearn.tables.schema import Schema
 from fedunlearn.tables.survey import Survey
 from fedunlearn.versions import library_versions
-from strategies.federation import Call, Cost, Federation, seat_clients
+from strategies.federation import Call, Cost, Federation
 from strategies.job import Job
+from strategies.roster import Roster
+from strategies.seating import Seating
 from strategies.stopping import pool_scores
+
+APPROXIMATE = "A member was forgotten approximately, so some of its data may be left in this model."
 
 
 class Members:
     def __init__(
         self,
         grid: Grid,
-        names: Sequence[str],
+        seating: Seating,
         settings: StoreSettings,
         columns: Columns,
         console: Console,
     ) -> None:
         self.settings, self.columns = settings, columns
-        nodes = seat_clients(grid, names, settings.timeout)
-        self.federation = Federation(grid, nodes, settings.timeout, console, settings.seed)
+        self.federation = Federation(grid, seating, settings.timeout, console, settings.seed)
 
     def survey(self, clients: Sequence[str]) -> tuple[dict[str, Survey], Agreement]:
         self._brief(None)
-        replies = self.federation.ask(Call(holding.survey, clients))
-        surveys = {name: Survey.model_validate(reply.values) for name, reply in replies.items()}
+        replies = self._begin(holding.survey, clients)
+        surveys = {name: Survey.model_validate(own["survey"]) for name, own in replies.items()}
         return surveys, agree(surveys)
 
     def job_on(self, agreement: Agreement) -> Job:
@@ -55,27 +64,73 @@ class Members:
     def job_as_before(self, schema: Schema, clients: Sequence[str]) -> Job:
         """A job on the current model, for which the clients' tables must still fit its schema."""
         self._brief(schema)
-        call = Call(training_steps.describe, clients, Parcel(values={"steps": []}))
-        sizes = {
-            n: reply.values["nodes"]["train"] for n, reply in self.federation.ask(call).items()
-        }
+        replies = self._begin(holding.count_examples, clients)
+        sizes = {name: own["examples"] for name, own in replies.items()}
         if not any(sizes.values()):
             raise InputError(f"{', '.join(clients)}: no labelled nodes to train on.")
         return self._job(schema, sizes)
 
-    def describe(self, model: Model, clients: Sequence[str], cost: Cost) -> dict[str, Any]:
-        """Test a new model, and return what the ledger says of it."""
-        call = Call(training_steps.score_test_nodes, clients, Parcel({"model": model.weights}))
-        scores = pool_scores(reply.values for reply in self.federation.ask(call).values())
-        return {
-            "clients": list(clients),
+    def save_rounds_in(self, store: Path, **work: object) -> None:
+        """From now on. They serve a later run with the same tables, settings and `work`."""
+        federation = self.federation
+        work |= {
+            "tables": federation.fingerprints,
+            "briefing": federation.briefing,
+            "settings": self.settings.as_json() | {"timeout": None},
+            "versions": library_versions(),
+        }
+        federation.checkpoints = Checkpoints(store / CHECKPOINTS, work)
+        if federation.checkpoints.drop_others():
+            federation.console.note(
+                "note: the members, their tables or the settings have changed since the rounds "
+                "that were saved, so the work starts again."
+            )
+
+    def hand_over(
+        self,
+        writer: Writer,
+        model: Model,
+        clients: Sequence[str],
+        columns: Columns,
+        *,
+        approximate: bool = False,
+        score: bool = True,
+    ) -> float | None:
+        """Return the model's accuracy. In a deployment, the same message replaces the copies."""
+        self._brief(model.schema)
+        deployed = isinstance(self.federation.seating, Roster)
+        values = {
             "sha256": model.sha256,
-            "accuracy": None if math.isnan(scores["accuracy"]) else scores["accuracy"],
+            "columns": columns.model_dump(),
+            "warnings": [APPROXIMATE] if approximate else [],
+            "score": score,
+        }
+        step = keep_model if deployed else training_steps.score_test_nodes
+        replies = self.federation.ask(Call(step, clients, Parcel({"model": model.weights}, values)))
+        if deployed:
+            receipt = Delivered(sha256=model.sha256, confirmed=list(replies))
+            writer.commit(writer.manifest.adding(receipt))
+        accuracy = pool_scores(reply.values for reply in replies.values() if score)["accuracy"]
+        return None if math.isnan(accuracy) else accuracy
+
+    def describe(self, model: Model, cost: Cost) -> dict[str, Any]:
+        """What the ledger says of any new model."""
+        return {
+            "sha256": model.sha256,
             "rounds": cost.rounds,
             "seconds": round(cost.seconds, 2),
             "settings": self.settings.as_json(),
             "versions": library_versions(),
         }
+
+    def _begin(self, step: Step, clients: Sequence[str]) -> dict[str, Mapping[str, Any]]:
+        """Every later order holds these clients to the tables that they have now."""
+        fingerprints = self.federation.fingerprints
+        for name in clients:
+            fingerprints.pop(name, None)
+        replies = self.federation.ask(Call(step, clients))
+        fingerprints |= {name: reply.values["fingerprint"] for name, reply in replies.items()}
+        return {name: reply.values for name, reply in replies.items()}
 
     def _job(self, schema: Schema, sizes: Mapping[str, int]) -> Job:
         shape = schema.features, len(schema.classes)

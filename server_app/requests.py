@@ -1,7 +1,7 @@
 """From what a user asks to the work that is to be done, or to the reason why it cannot be."""
 
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from fedunlearn.catalog import BACKBONES, METHODS
@@ -39,12 +39,15 @@ def decide(manifest: Manifest, task: Task, kept: Collection[str]) -> Work:
     new = [
         _check_leaver(manifest, name, given.method) for name in given.leavers if name not in known
     ]
-    request = Request(manifest.clients, sorted({*known, *new}))
-    if not request.remaining:
+    leavers = sorted({*known, *new})
+    staying = [name for name in manifest.members if name not in leavers]
+    if not staying:
         raise InputError(
-            f"without {', '.join(request.leavers)} no client would remain to make a model from. "
+            f"without {', '.join(leavers)} no client would remain to make a model from. "
             "To forget them all, delete the store."
         )
+    remaining, absent = taking_part(staying, given.without)
+    request = Request([name for name in manifest.members if name not in absent], leavers)
 
     stored = StoreSettings.parse(manifest.settings)
     settings = StoreSettings.parse(manifest.for_requests.settings).updated(given.settings)
@@ -72,19 +75,28 @@ def decide(manifest: Manifest, task: Task, kept: Collection[str]) -> Work:
             method=name,
             guarantee=method.guarantee,
             settings=settings.as_json(),
-            federation=task.federation,
             columns=columns,
+            **task.place,
         )
         for key, names in asked
     ]
     plan = Plan(
         leavers=list(request.leavers),
-        remaining=request.remaining,
+        remaining=remaining,
+        absent=absent,
         method=name,
         guarantee=method.guarantee,
         asks_leavers=method.asks_leavers,
     )
     return Work(entries, request, method, settings, columns, plan)
+
+
+def taking_part(members: Sequence[str], without: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return those who take part, and those whom the operator has chosen to go on without."""
+    absent = sorted({choose("remaining member", name, members) for name in without})
+    if len(absent) == len(members):
+        raise InputError("--without leaves no member to make a model from")
+    return [name for name in members if name not in absent], absent
 
 
 def default_method(settings: StoreSettings) -> str:
@@ -93,7 +105,7 @@ def default_method(settings: StoreSettings) -> str:
 
 def _check_leaver(manifest: Manifest, name: str, method: str) -> str:
     """A client that has left may be named again with a method, to make the model anew."""
-    present = [*manifest.clients, *residue(manifest.ledger)]
+    present = [*manifest.members, *residue(manifest.ledger)]
     for request in request_states(manifest.ledger):
         if name in request.leavers and name not in present:
             if method:
@@ -113,7 +125,8 @@ def _check_approximate(
             "Finish it first, with --resume."
         )
     if gone := [leaver for leaver in request.leavers if leaver not in manifest.clients]:
-        raise InputError(f"'{gone[0]}' has left already. Only an exact method can take out more.")
+        why = "had no part in the last model" if gone[0] in manifest.absent else "has left already"
+        raise InputError(f"'{gone[0]}' {why}. Only an exact method can take out more.")
 
 
 def _check_histories(

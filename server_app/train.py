@@ -1,5 +1,6 @@
 """The tasks `check` and `train`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -7,73 +8,102 @@ from flwr.serverapp import Grid
 
 from fedunlearn.catalog import HISTORIES
 from fedunlearn.console import Console
-from fedunlearn.errors import DivergedError, FedunlearnError, InputError
+from fedunlearn.errors import DivergedError, InputError, with_remedy
 from fedunlearn.settings import StoreSettings
-from fedunlearn.store.ledger import Trained
+from fedunlearn.store.ledger import Trained, bound_keys
 from fedunlearn.store.manifest import FORMAT, MANIFEST, Manifest, read_manifest
 from fedunlearn.store.tensors import Model
 from fedunlearn.store.writer import create, require_vacant, writing
 from fedunlearn.tables.agreement import Agreement, check_first_model
-from fedunlearn.tables.folder import list_clients
+from fedunlearn.tables.columns import Columns
+from fedunlearn.tables.folder import MAX_CLIENTS, list_clients
 from fedunlearn.tables.report import CheckReport
 from fedunlearn.tables.survey import Survey
 from fedunlearn.tasks import Task
 from server_app.members import Members
+from server_app.requests import taking_part
 from strategies.history import train_keeping
 from strategies.method import check_settings
+from strategies.roster import Roster
+from strategies.seating import Seating, seat_clients
 
 
 def run_check(grid: Grid, task: Task, console: Console) -> dict[str, Any]:
-    settings, names = StoreSettings.parse(task.given.settings), list_clients(Path(task.federation))
-    members = Members(grid, names, settings, task.given.columns, console)
-    return CheckReport.of(*_survey_all(members)).model_dump()
+    settings = StoreSettings.parse(task.given.settings)
+    names, seating = _enrol(grid, task, {}, settings)
+    members = Members(grid, seating, settings, task.given.columns, console)
+    return CheckReport.of(*_survey(members, names)).model_dump()
 
 
 def run_train(grid: Grid, task: Task, console: Console) -> None:
-    store, federation, given = Path(task.store), Path(task.federation), task.given
-    if store.is_relative_to(federation):
+    store, given = Path(task.store), task.given
+    if task.federation and store.is_relative_to(task.federation):
         raise InputError(f"{store} is inside the federation's folder. Name a store outside it.")
-    settings, columns = StoreSettings.parse({}), given.columns
     resuming = given.resume and (store / MANIFEST).exists()
-    if not resuming:
+    if resuming:
+        begun = read_manifest(store)
+    else:
         require_vacant(store)
-    elif (begun := read_manifest(store)).model:
+        begun = Manifest(format=FORMAT, federation="", columns=Columns(), settings={})
+    if begun.model:
         console.note(f"{store} is trained already; nothing is changed.")
         return
-    else:
-        settings, columns = StoreSettings.parse(begun.settings), begun.columns.updated(columns)
-    settings = settings.updated(given.settings)
+    settings = StoreSettings.parse(begun.settings).updated(given.settings)
+    columns = begun.columns.updated(given.columns)
     check_settings(settings)
     kinds = [HISTORIES.load(name) for name in settings.keep]
 
-    names = list_clients(federation)
-    members = Members(grid, names, settings, columns, console)
-    _, agreement = _survey_all(members)
+    everyone, seating = _enrol(grid, task, bound_keys(begun.ledger), settings)
+    names, absent = taking_part(everyone, given.without)
+    members = Members(grid, seating, settings, columns, console)
+    _, agreement = _survey(members, names)
     job = members.job_on(agreement)
-    manifest = Manifest(
-        format=FORMAT, federation=task.federation, columns=columns, settings=settings.as_json()
+    manifest = begun.model_copy(
+        update={**task.place, "columns": columns, "settings": settings.as_json()}
     )
+    if isinstance(seating, Roster):
+        manifest = manifest.binding({name: seating.keys.get(name, "") for name in everyone})
+        for name in names:
+            console.note(f"{name} is bound to {seating.keys.get(name) or 'its name alone'}")
     if not resuming:
         create(store, manifest)
     with writing(store) as writer:
         if writer.manifest.model:  # another `train` was quicker
             require_vacant(store)
         writer.commit(manifest)
-        try:
-            trained = train_keeping(job, names, kinds)
-            kept = trained.kept(kinds)
-        except DivergedError as error:
-            raise DivergedError(f"{error}. Try `train --resume` with a lower rate.") from None
-        model = Model(trained.model, settings.backbone, agreement.schema)
-        entry = Trained(**members.describe(model, names, trained.cost))
-        try:
-            writer.land(entry, model, kept, columns=columns.fixed_to(agreement.read))
-        except OSError as error:
-            raise FedunlearnError(f"{error}\nFinish it with `train --resume`.") from None
+        members.save_rounds_in(store)
+        with with_remedy("Finish the training with `train --resume`."):
+            try:
+                trained = train_keeping(job, names, kinds)
+                kept = trained.kept(kinds)
+            except DivergedError as error:
+                raise DivergedError(f"{error}. Try a lower rate.") from None
+            model = Model(trained.model, settings.backbone, agreement.schema)
+            columns = columns.fixed_to(agreement.read)
+            entry = Trained(
+                **members.describe(model, trained.cost),
+                clients=names,
+                absent=absent,
+                accuracy=members.hand_over(writer, model, names, columns),
+            )
+            writer.land(entry, model, kept, columns=columns)
     console.note(f"Trained in {trained.cost.rounds} rounds.")
 
 
-def _survey_all(members: Members) -> tuple[dict[str, Survey], Agreement]:
-    surveys, agreement = members.survey(list(members.federation.nodes))
+def _enrol(
+    grid: Grid, task: Task, keys: Mapping[str, str], settings: StoreSettings
+) -> tuple[list[str], Seating]:
+    """`keys` has the members of a training that is resumed. None of them drops out unsaid."""
+    if task.federation:
+        names = list_clients(Path(task.federation))
+        return names, seat_clients(grid, names, settings.timeout)
+    names = sorted({*keys, *task.given.members})
+    if not 0 < len(names) <= MAX_CLIENTS or not all(names):
+        raise InputError(f"name the members with --member, once for each of 1 to {MAX_CLIENTS:,}")
+    return names, Roster(grid, dict.fromkeys(names, "") | dict(keys), enrolling=True)
+
+
+def _survey(members: Members, names: list[str]) -> tuple[dict[str, Survey], Agreement]:
+    surveys, agreement = members.survey(names)
     check_first_model(surveys, agreement, members.columns)
     return surveys, agreement

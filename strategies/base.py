@@ -15,13 +15,15 @@ from fedunlearn.errors import DivergedError
 from fedunlearn.steps import Parcel
 from fedunlearn.weights import Weights, is_finite
 from strategies.federation import Call, Federation
+from strategies.resuming import Bookmark
 from strategies.stopping import Patience
 
 
 class RoundStrategy(Strategy):
     """A Flower strategy in two methods: `plan` a round's call, and `combine` its replies.
 
-    Unlike Flower's own strategies, it never samples clients and never goes on without one.
+    Unlike Flower's own strategies, it never samples clients and never goes on without one. To
+    be resumed after a crash it says what it `remembers`; see `strategies.resuming`.
     """
 
     title: ClassVar[str]
@@ -36,26 +38,44 @@ class RoundStrategy(Strategy):
 
     @abstractmethod
     def combine(self, call: Call, weights: Weights, replies: Mapping[str, Parcel]) -> Weights:
-        """Return the weights that follow from those that the round started with."""
+        """Return the weights that follow from those that the round started with, unchanged."""
 
     def measure(self, replies: Mapping[str, Parcel]) -> dict[str, float]:
         """Return the round's figures. They describe the weights that it started with."""
         return {}
 
+    def helpers(self) -> list[object]:
+        """What else changes from round to round."""
+        return []
+
     def run(self, weights: Weights, rounds: int, patience: Patience | None = None) -> Weights:
         """Run all rounds and return the last weights or, with `patience`, the best."""
-        arrays, config, grid = wire.pack_weights(weights), ConfigRecord(), self.federation.grid
-        console, numbers = self.federation.console, range(1, rounds + 1)
+        console, parties = self.federation.console, [self, *self.helpers()]
+        bookmark = Bookmark(self.federation, weights, [*parties, *filter(None, [patience])])
+        done, weights = bookmark.resume()
+        if done:
+            console.note(f"{self.title}: going on after round {done}")
+        numbers = range(done + 1, rounds + 1)
         with console.progress(numbers, self.title, may_stop=patience is not None) as progress:
             for server_round in progress:
-                messages = self.configure_train(server_round, arrays, config, grid)
-                sent = arrays
-                arrays, metrics = self.aggregate_train(
-                    server_round, self.federation.exchange(messages)
-                )
-                if patience and patience.is_exhausted(sent, metrics):
+                if patience and patience.is_exhausted:
                     break
-        return wire.unpack_weights(patience.best if patience else arrays)
+                call, sent = self.plan(server_round, weights), weights
+                weights, figures = self._conclude(call, sent, self.federation.ask(call))
+                if patience:
+                    patience.watch(sent, figures)
+                bookmark.save(server_round, weights)
+        return patience.best if patience else weights
+
+    def _conclude(
+        self, call: Call, weights: Weights, replies: Mapping[str, Parcel]
+    ) -> tuple[Weights, dict[str, float]]:
+        combined = self.combine(call, weights, replies)
+        if not is_finite(combined):
+            raise DivergedError(f"{self.title}, round {call.round}: NaN or infinite weights")
+        return combined, self.measure(replies)
+
+    # What follows lets Flower's own loop, `start`, run the same rounds.
 
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
@@ -71,11 +91,8 @@ class RoundStrategy(Strategy):
         if self._in_flight is None:
             raise RuntimeError("aggregate_train needs a configure_train before it")
         call, weights = self._in_flight
-        parcels = self.federation.read(call, replies)
-        combined = self.combine(call, weights, parcels)
-        if not is_finite(combined):
-            raise DivergedError(f"{self.title}, round {server_round}: NaN or infinite weights")
-        return wire.pack_weights(combined), MetricRecord({**self.measure(parcels)})
+        combined, figures = self._conclude(call, weights, self.federation.accept(call, replies))
+        return wire.pack_weights(combined), MetricRecord({**figures})
 
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid

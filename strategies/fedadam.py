@@ -16,9 +16,10 @@ BETAS, EPSILON = (0.9, 0.999), 1e-8
 class FedAdam(FedAvg):
     """With one local step, this is Adam on the clients' graphs pooled.
 
-    The moments start at zero in every run, and are never stored: they remember the data.
+    The moments start at zero in every run, and outlive it nowhere: they remember the data.
     """
 
+    remembers = ("_mean", "_square")
     _mean: Weights
     _square: Weights
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from fedunlearn import training_steps
 from fedunlearn.steps import Parcel
@@ -30,6 +31,7 @@ class FedAvg(RoundStrategy):
     """Clients train the model; the server averages, weighting by their training nodes."""
 
     title = "training"
+    remembers: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
         self,
@@ -44,6 +46,9 @@ class FedAvg(RoundStrategy):
         super().__init__(federation)
         self.clients, self.steps, self.rate = clients, steps, rate
         self.validate, self.watchers = validate, watchers
+
+    def helpers(self) -> list[object]:
+        return [*self.watchers]
 
     def plan(self, server_round: int, weights: Weights) -> Call:
         values = {

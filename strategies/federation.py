@@ -1,18 +1,23 @@
 """The one way to ask clients for anything."""
 
+import json
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
-from flwr.app import Message, RecordDict
+from flwr.app import Message
 from flwr.serverapp import Grid
 
 from fedunlearn import wire
 from fedunlearn.console import Console
 from fedunlearn.errors import DivergedError, FedunlearnError
 from fedunlearn.steps import Parcel, Step
+from fedunlearn.store.checkpoints import Checkpoints
 from fedunlearn.weights import is_finite
+from strategies.exchange import Exchange, by_seat
+from strategies.seating import Seat, Seating
 
 
 @dataclass(frozen=True)
@@ -37,92 +42,95 @@ class Federation:
     """Owns the `Grid`. It returns every reply, in the order of the clients' names, or raises.
 
     Attributes:
-        nodes: the node that serves each client; one node may serve several.
-        seed, briefing: sent with every order, see `wire.Header`.
+        seed, briefing, fingerprints: sent with every order, see `wire.Header`.
+        checkpoints: where rounds are saved, if they are.
     """
 
     grid: Grid
-    nodes: Mapping[str, int]
+    seating: Seating
     timeout: float
     console: Console = field(default_factory=Console)
     seed: int = 0
     briefing: str = ""
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    checkpoints: Checkpoints | None = None
     _total: Cost = field(default_factory=Cost)
 
     def ask(self, call: Call) -> dict[str, Parcel]:
-        return self.read(call, self.exchange(self.address(call)))
+        write, read = partial(self._write, call), partial(_read, call)
+        exchange = Exchange(self.grid, self.seating, self.timeout, self.console, write, read)
+        return self._count(call, exchange.run(call.clients))
 
     def address(self, call: Call) -> list[Message]:
-        """Write one message for each node that serves any of the call's clients."""
-        order = wire.pack({"order": call.order})
-        messages = []
-        for node, clients in self._by_node(call.clients).items():
-            header = wire.Header(call.step.name, clients, self.seed, call.round, self.briefing)
-            messages.append(Message(wire.pack_order(header, order), node, wire.STEP))
-        return messages
+        """The first half of `ask`, for Flower's own loop, which sends the messages itself."""
+        return self._write(call, by_seat(self.seating.find(call.clients)))
 
-    def exchange(self, messages: Iterable[Message]) -> list[Message]:
-        self._total.rounds += 1
-        return list(self.grid.send_and_receive(messages, timeout=self.timeout))
-
-    def read(self, call: Call, replies: Iterable[Message]) -> dict[str, Parcel]:
+    def accept(self, call: Call, replies: Iterable[Message]) -> dict[str, Parcel]:
+        """The second half of `ask`, which tries nothing again."""
         by_node = {reply.metadata.src_node_id: reply for reply in replies}
-        parcels = {}
-        for node, clients in self._by_node(call.clients).items():
-            reply = by_node.get(node)
-            if reply is not None and reply.has_error():
-                raise wire.unpack_error(reply.error, clients)
-            for client in clients:
-                if reply and (parcel := wire.unpack(reply.content, client)):
-                    parcels[client] = parcel
+        parcels: dict[str, Parcel] = {}
+        for seat, clients in by_seat(self.seating.find(call.clients)).items():
+            parcels |= _read(call, by_node[seat.node], clients) if seat.node in by_node else {}
         if silent := sorted(set(call.clients) - set(parcels)):
-            raise FedunlearnError(
-                f"no reply from {', '.join(silent)} within {self.timeout:g} s. "
-                "If they are only slow, raise the setting 'timeout'."
-            )
-        for client, parcel in parcels.items():
-            if not all(map(is_finite, parcel.arrays.values())):
-                raise DivergedError(f"{client}, round {call.round}: NaN or infinite weights")
-        self._total.bytes += len(parcels) * wire.size(call.order)
-        self._total.bytes += sum(map(wire.size, parcels.values()))
-        return dict(sorted(parcels.items()))
+            raise FedunlearnError(f"no reply from {', '.join(silent)}")
+        return self._count(call, parcels)
+
+    def charge(self, cost: Cost) -> None:
+        self._total.rounds += cost.rounds
+        self._total.seconds += cost.seconds
+        self._total.bytes += cost.bytes
+
+    def spent_since(self, start: Cost | None = None) -> Cost:
+        """Without `start`, a reading that serves as one."""
+        start, total = start or Cost(), self._total
+        seconds = total.seconds + time.perf_counter() - start.seconds
+        return Cost(total.rounds - start.rounds, seconds, total.bytes - start.bytes)
 
     @contextmanager
     def meter(self) -> Iterator[Cost]:
         """Yield a cost that is filled in when the block ends."""
-        cost = Cost(-self._total.rounds, -time.perf_counter(), -self._total.bytes)
+        cost, start = Cost(), self.spent_since()
         yield cost
-        cost.rounds += self._total.rounds
-        cost.seconds += time.perf_counter()
-        cost.bytes += self._total.bytes
+        vars(cost).update(vars(self.spent_since(start)))
 
-    def _by_node(self, clients: Iterable[str]) -> dict[int, list[str]]:
-        grouped: dict[int, list[str]] = {}
-        for client in sorted(clients):
-            grouped.setdefault(self.nodes[client], []).append(client)
-        return grouped
+    def _write(self, call: Call, seats: Mapping[Seat, list[str]]) -> list[Message]:
+        """One message for each node, however many of the clients it serves."""
+        if not seats:
+            return []
+        order, messages = wire.pack({"order": call.order}), []
+        for seat, clients in seats.items():
+            own = {name: self.fingerprints[name] for name in clients if name in self.fingerprints}
+            header = wire.Header(call.step.name, clients, self.seed, call.round, self.briefing, own)
+            messages.append(Message(wire.pack_order(header, order), seat.node, wire.STEP))
+        return messages
+
+    def _count(self, call: Call, parcels: dict[str, Parcel]) -> dict[str, Parcel]:
+        moved = len(parcels) * wire.size(call.order) + sum(map(wire.size, parcels.values()))
+        self.charge(Cost(rounds=1, bytes=moved))
+        return dict(sorted(parcels.items()))
 
 
-def seat_clients(grid: Grid, clients: Sequence[str], timeout: float) -> dict[str, int]:
-    """Wait for all simulated nodes, however many there are, and deal the clients out to them."""
-    deadline = time.monotonic() + timeout
-    places: dict[int, int] = {}
-    expected = 1
-    while len(places) < expected:
-        if time.monotonic() > deadline:
+def _read(call: Call, reply: Message, clients: list[str]) -> dict[str, Parcel]:
+    if reply.has_error():
+        raise wire.unpack_error(reply.error, clients)
+    parcels = {}
+    for client in clients:
+        try:
+            parcels[client] = parcel = wire.unpack(reply.content, client)
+            if not _is_finite(parcel):
+                raise DivergedError(f"{client}, round {call.round}: NaN or infinite values")
+            call.step.check(call.order, parcel)
+        except wire.MALFORMED as error:
+            cause = f"no {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
             raise FedunlearnError(
-                f"only {len(places)} nodes answered within {timeout:g} s. "
-                "If they are only slow, raise the setting 'timeout'."
-            )
-        new = set(grid.get_node_ids()) - set(places.values())
-        calls = [Message(RecordDict(), node, wire.ROLL_CALL) for node in new]
-        for reply in grid.send_and_receive(calls, timeout=timeout):
-            node = reply.metadata.src_node_id
-            if reply.has_error():
-                raise wire.unpack_error(reply.error, [f"node {node}"])
-            if place := wire.unpack(reply.content, "node"):
-                places[place.values["partition-id"]] = node
-                expected = place.values["num-partitions"]
-        if not new:
-            time.sleep(0.1)
-    return {client: places[index % expected] for index, client in enumerate(clients)}
+                f"{client}, round {call.round}: a reply of the wrong shape: {cause[:200]}"
+            ) from None
+    return parcels
+
+
+def _is_finite(parcel: Parcel) -> bool:
+    try:
+        json.dumps(parcel.values, allow_nan=False)
+    except ValueError:
+        return False
+    return all(map(is_finite, parcel.arrays.values()))

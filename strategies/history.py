@@ -25,6 +25,12 @@ class History(ABC):
     """One kind of record. It may `watch` every round of training, and then `finish`."""
 
     name: ClassVar[str]
+    seconds = 0.0
+
+    def __call__(self, seen: TrainingRound) -> None:
+        started = time.perf_counter()
+        self.watch(seen)
+        self.seconds += time.perf_counter() - started
 
     def watch(self, seen: TrainingRound) -> None:  # noqa: B027 (optional, not abstract)
         """Look at one round of training."""
@@ -38,6 +44,7 @@ class Sampler(History):
     """The policy of Algorithm 2."""
 
     name = "sampler"
+    remembers = ()
 
     def finish(self, job: Job, clients: Sequence[str], model: Weights) -> Records:
         options = job.settings.options_of("regen", RegenOptions)
@@ -50,6 +57,7 @@ class UpdateSums(History):
     """For each client, Σ p_i (w_i - w) over the rounds: how far it has moved the model."""
 
     name = "updates"
+    remembers = ("_sums",)
 
     def __init__(self) -> None:
         self._sums: Records = {}
@@ -86,16 +94,9 @@ class Trained:
 def train_keeping(job: Job, clients: Sequence[str], kinds: Iterable[type[History]]) -> Trained:
     """Train a model and keep these histories, whose time is not counted as training's."""
     histories = [kind() for kind in dict.fromkeys(kinds)]
-    seconds = {history.name: 0.0 for history in histories}
-
-    def watch(seen: TrainingRound) -> None:
-        for history in histories:
-            started = time.perf_counter()
-            history.watch(seen)
-            seconds[history.name] += time.perf_counter() - started
-
     with job.federation.meter() as cost:
-        model = job.train(clients, watchers=[watch])
+        model = job.train(clients, watchers=histories)
+    seconds = {history.name: history.seconds for history in histories}
     cost.seconds -= sum(seconds.values())
 
     kept: dict[str, Records | DivergedError] = {}

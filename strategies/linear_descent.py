@@ -20,6 +20,7 @@ class LinearDescent(RoundStrategy):
     """`fit` is the best accuracy on the training nodes so far."""
 
     title = "refining"
+    remembers = ("fit",)
     fit = 0.0
 
     def __init__(
@@ -28,6 +29,9 @@ class LinearDescent(RoundStrategy):
         super().__init__(federation)
         self.clients, self.mix = clients, mix
         self._penalty, self._optimiser = PENALTY_SHARE * ridge.penalty, Lbfgs(ridge.solve)
+
+    def helpers(self) -> list[object]:
+        return [self._optimiser]
 
     def plan(self, server_round: int, weights: Weights) -> Call:
         order = Parcel({"model": weights}, {"mix": self.mix})

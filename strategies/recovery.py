@@ -9,6 +9,7 @@ class Recovery(FedAvg):
     """Federated averaging in which no leaver gets a message."""
 
     title = "recovery"
+    remembers = ()
 
     def __init__(
         self, federation: Federation, request: Request, *, steps: int, rate: float

@@ -45,7 +45,9 @@ class RidgeStart(RoundStrategy):
 
     def plan(self, server_round: int, weights: Weights) -> Call:
         if server_round == 1:
-            order = Parcel(values={"mixes": self._mixes, "width": self._omega.shape[1]})
+            features, width = self._omega.shape
+            sizes = {"features": features, "classes": self._classes, "width": width}
+            order = Parcel(values={"mixes": self._mixes, **sizes})
             return Call(steps.send_sums, self.clients, order, server_round)
         order = Parcel(
             {"candidates": weights}, {"mixes": self._mixes, "temperatures": TEMPERATURES}

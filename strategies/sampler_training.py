@@ -18,6 +18,7 @@ class SamplerTraining(RoundStrategy):
     """
 
     title = "sampler"
+    remembers = ()
 
     def __init__(
         self, federation: Federation, clients: Sequence[str], model: Weights, options: RegenOptions

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 
-from flwr.app import ArrayRecord, MetricRecord
+from fedunlearn.weights import Weights
 
 # A loss must fall by this share to count, or its slow tail would keep training going.
 LOSS_GAIN = 0.01
@@ -27,15 +27,23 @@ class Patience:
     The most accurate model is kept; of equals, the one with the lower loss.
     """
 
+    remembers = ("best", "_best_rank", "_waited", "_loss_to_beat", "_loss_floor")
+
     def __init__(self, rounds: int, *, hasty: bool = False) -> None:
-        self.best = ArrayRecord()
+        self.best: Weights = {}
         self._rounds, self._waited = rounds, 0
-        self._best_rank = (-math.inf, -math.inf)
+        self._best_rank = [-math.inf, -math.inf]
         self._loss_to_beat, self._hasty = math.inf, hasty
         self._loss_floor: float | None = None
 
-    def is_exhausted(self, model: ArrayRecord, validation: MetricRecord) -> bool:
-        accuracy, loss = _number(validation, "accuracy"), _number(validation, "loss")
+    @property
+    def is_exhausted(self) -> bool:
+        return self._waited >= self._rounds
+
+    def watch(self, model: Weights, validation: Mapping[str, float]) -> None:
+        accuracy, loss = validation["accuracy"], validation["loss"]
+        if math.isnan(accuracy):
+            raise ValueError("stopping needs validation nodes")
         self._waited += 1
         if accuracy > self._best_rank[0]:
             self._waited = 0
@@ -43,13 +51,5 @@ class Patience:
             self._loss_floor = loss / 2 if self._hasty else 0.0
         if self._loss_floor <= loss < self._loss_to_beat:
             self._waited, self._loss_to_beat = 0, loss * (1 - LOSS_GAIN)
-        if (accuracy, -loss) > self._best_rank:
-            self.best, self._best_rank = model, (accuracy, -loss)
-        return self._waited >= self._rounds
-
-
-def _number(record: MetricRecord, key: str) -> float:
-    value = record[key]
-    if isinstance(value, list) or math.isnan(value):
-        raise ValueError(f"stopping needs a validation {key}, got {value}")
-    return value
+        if [accuracy, -loss] > self._best_rank:
+            self.best, self._best_rank = model, [accuracy, -loss]

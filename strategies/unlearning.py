@@ -24,6 +24,7 @@ class Unlearning(RoundStrategy):
     """
 
     title = "unlearning"
+    remembers = ("_guide",)
     ROUNDS = 2
 
     def __init__(

@@ -10,6 +10,7 @@ from fedunlearn.console import Console
 from fedunlearn.engines.inline import InlineGrid
 from fedunlearn.steps import Parcel
 from strategies.federation import Federation
+from strategies.seating import FixedSeats
 
 
 def weights(*values):
@@ -27,22 +28,22 @@ class ScriptedGrid(InlineGrid):
         super().__init__(None, {})
         self.answer, self.asked = answer, []
 
-    def send_and_receive(self, messages, *, timeout=None):
-        replies = []
-        for message in messages:
-            header = wire.unpack_header(message.content)
-            order = wire.unpack(message.content, "order")
-            self.asked += [(client, header, order) for client in header.clients]
-            answers = {client: self.answer(client, header, order) for client in header.clients}
-            errors = [answer for answer in answers.values() if isinstance(answer, Error)]
-            given = {client: answer for client, answer in answers.items() if answer}
-            if given:
-                replies.append(Message(errors[0] if errors else wire.pack(given), reply_to=message))
-        return replies[::-1]  # Flower promises no order
+    def deliver(self, message):
+        header, order = wire.unpack_header(message.content), wire.unpack(message.content, "order")
+        self.asked += [(client, header, order) for client in header.clients]
+        answers = {client: self.answer(client, header, order) for client in header.clients}
+        errors = [answer for answer in answers.values() if isinstance(answer, Error)]
+        given = {client: answer for client, answer in answers.items() if answer}
+        return (
+            Message(errors[0] if errors else wire.pack(given), reply_to=message) if given else None
+        )
+
+    def pull_messages(self, message_ids):
+        return super().pull_messages(message_ids)[::-1]  # Flower promises no order
 
 
 def scripted(answer, clients="abc", nodes=None):
     """`answer` is a function as for `ScriptedGrid`, or each client's fixed answer."""
     grid = ScriptedGrid(answer if callable(answer) else lambda client, *_: answer[client])
     seats = nodes or {client: 10 + index for index, client in enumerate(clients)}
-    return Federation(grid, seats, timeout=5, console=Console(io.StringIO(), io.StringIO()))
+    return Federation(grid, FixedSeats(seats), 0.05, Console(io.StringIO(), io.StringIO()))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
+from fedunlearn.api import Deployment
 from fedunlearn.errors import InputError
 from fedunlearn.options import Options
 from fedunlearn.tables.columns import Columns
@@ -33,6 +34,35 @@ def add_command(
 
 def user_path(text: str) -> Path:
     return Path(text).expanduser()
+
+
+def add_federation(parser: argparse.ArgumentParser) -> None:
+    where = parser.add_mutually_exclusive_group(required=True)
+    where.add_argument(
+        "federation", metavar="FED", nargs="?", help="a folder with one folder a client"
+    )
+    where.add_argument("--superlink", metavar="NAME", help="or a connection in Flower's config")
+    parser.add_argument(
+        "--member", action="append", default=[], metavar="NAME", help="on that SuperLink; repeats"
+    )
+
+
+def given_federation(call: argparse.Namespace) -> str | Deployment:
+    if call.superlink is not None:
+        return Deployment(call.superlink, call.member)
+    if call.member:
+        raise InputError("--member goes with --superlink. In FED, each folder is a member.")
+    return str(call.federation)
+
+
+def add_without(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--without",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="go on without this member, which the ledger records; may repeat",
+    )
 
 
 def add_columns(parser: argparse.ArgumentParser) -> None:

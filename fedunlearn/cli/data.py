@@ -9,15 +9,17 @@ from fedunlearn.cli.arguments import (
     Commands,
     add_columns,
     add_command,
+    add_federation,
     add_set,
     given_columns,
+    given_federation,
     given_settings,
     user_path,
 )
 from fedunlearn.files import new_folder
 from fedunlearn.graphs.datasets import load_dataset
 from fedunlearn.scenario import deal
-from fedunlearn.settings import ExperimentSettings, SplitSettings
+from fedunlearn.settings import ExperimentSettings, SplitSettings, StoreSettings
 from fedunlearn.tables.example import write_banks
 from fedunlearn.tables.findings import refusal
 from fedunlearn.tables.writing import write_graph
@@ -33,9 +35,10 @@ def register(commands: Commands) -> None:
     add_set(parser, SplitSettings)
 
     parser = add_command(commands, check)
-    parser.add_argument("federation", metavar="FED", help="a folder with one folder a client")
+    add_federation(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
     add_columns(parser)
+    add_set(parser, StoreSettings)
 
 
 def example(call: argparse.Namespace) -> None:
@@ -61,7 +64,9 @@ def split(call: argparse.Namespace) -> None:
 
 def check(call: argparse.Namespace) -> None:
     """show what is understood of each client's tables, and every problem"""
-    report = api.check(call.federation, columns=given_columns(call))
+    report = api.check(
+        given_federation(call), columns=given_columns(call), settings=given_settings(call)
+    )
     print(report.model_dump_json(indent=2) if call.json else report, flush=True)
     if report.problems:
         raise refusal(report.problems)

@@ -1,29 +1,34 @@
 """`fedunlearn train`, `forget`, `predict` and `status`."""
 
 import argparse
+import json
 import sys
-from typing import Any
 
 from fedunlearn import api
 from fedunlearn.cli.arguments import (
     Commands,
     add_columns,
     add_command,
+    add_federation,
     add_set,
+    add_without,
     given_columns,
+    given_federation,
     given_settings,
     user_path,
 )
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.settings import StoreSettings
+from fedunlearn.store.manifest import COPY
 from fedunlearn.tables.folder import is_table
 
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, train)
-    parser.add_argument("federation", metavar="FED", help="a folder with one folder a client")
+    add_federation(parser)
     parser.add_argument("--store", required=True, help="a new folder for the model and its ledger")
     parser.add_argument("--resume", action="store_true", help="finish a training that was cut off")
+    add_without(parser)
     add_columns(parser)
     add_set(parser, StoreSettings)
 
@@ -39,34 +44,42 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("--dry-run", action="store_true", help="only say what would happen")
     parser.add_argument("--yes", action="store_true", help="do not ask before acting")
-    parser.add_argument("--federation", metavar="FED", help="where the clients' folders have moved")
+    add_without(parser)
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--federation", metavar="FED", help="where the clients' folders have moved")
+    where.add_argument("--superlink", metavar="NAME", help="if not the store's own connection")
     add_columns(parser)
     add_set(parser, StoreSettings)
 
     parser = add_command(commands, predict)
-    parser.add_argument("store", metavar="STORE")
+    parser.add_argument("store", metavar="STORE", help="or a member's state folder")
     parser.add_argument("folder", metavar="FOLDER", help="one client's tables; labels are optional")
     parser.add_argument("--out", metavar="FILE.csv", required=True, type=user_path)
     parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
 
     parser = add_command(commands, status)
-    parser.add_argument("store", metavar="STORE")
+    parser.add_argument("store", metavar="STORE", help="or a member's state folder")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def train(call: argparse.Namespace) -> None:
     """train one model on all clients' tables, into a store"""
-    columns, settings = given_columns(call), given_settings(call)
     store = api.train(
-        call.federation, call.store, columns=columns, settings=settings, resume=call.resume
+        given_federation(call),
+        call.store,
+        columns=given_columns(call),
+        settings=given_settings(call),
+        resume=call.resume,
+        without=call.without,
     )
     print(store.status())
 
 
 def forget(call: argparse.Namespace) -> None:
     """take clients out of a store's model"""
-    store = api.Store(call.store, federation=call.federation, columns=given_columns(call))
-    how: dict[str, Any] = {"method": call.method, "settings": given_settings(call)}
+    place = api.Deployment(call.superlink) if call.superlink else call.federation
+    store = api.Store(call.store, federation=place, columns=given_columns(call))
+    how = {"method": call.method, "settings": given_settings(call), "without": call.without}
     if call.dry_run or not call.yes:
         plan = store.plan(call.client, **how)
         print(plan, file=sys.stdout if call.dry_run else sys.stderr)
@@ -89,8 +102,9 @@ def _confirm() -> None:
 
 def predict(call: argparse.Namespace) -> None:
     """classify the nodes in a folder of tables"""
-    store, out = api.Store(call.store), call.out.resolve()
-    if is_table(out) or out.is_relative_to(store.path):
+    store, out = _store_or_state(call.store), call.out.resolve()
+    in_store = isinstance(store, api.Store) and out.is_relative_to(store.path)
+    if is_table(out) or in_store or out == store.path / COPY:
         raise InputError(f"{out} is named as a client's table, or in the store. Choose another.")
     if (call.out.exists() and not out.is_file()) or not out.parent.is_dir():
         raise InputError(f"--out needs a file in a folder that exists, but got {call.out}")
@@ -105,5 +119,15 @@ def predict(call: argparse.Namespace) -> None:
 
 def status(call: argparse.Namespace) -> None:
     """show a store's model, clients and requests"""
-    found = api.Store(call.store).status()
-    print(found.model_dump_json(indent=2) if call.json else found)
+    holder = _store_or_state(call.store)
+    if isinstance(holder, api.Store):
+        found = holder.status()
+        print(found.model_dump_json(indent=2) if call.json else found)
+    else:
+        model = holder.model()
+        text = f"model   {model.path}\nsha256  {model.sha256}"
+        print(json.dumps({"model": model.model_dump()}, indent=2) if call.json else text)
+
+
+def _store_or_state(path: str) -> api.Store | api.State:
+    return api.State(path) if (user_path(path) / COPY).exists() else api.Store(path)

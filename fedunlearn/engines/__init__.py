@@ -1,1 +1,1 @@
-"""The ways to run the two apps on one machine."""
+"""The ways to run the two apps: in this process, on Ray, or on a SuperLink with members."""

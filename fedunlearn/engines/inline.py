@@ -15,7 +15,7 @@ from flwr.supercore.task_identity import TaskIdentity
 from fedunlearn.tasks import CLIENT_APP, RESULT, SERVER_APP, RunConfig, Task
 
 _SERVER_NODE = 1
-_run_ids = itertools.count(1)
+_run_ids, _message_ids = itertools.count(1), itertools.count(1)
 
 
 class InlineGrid(Grid):
@@ -27,6 +27,7 @@ class InlineGrid(Grid):
         TaskIdentity.run_id, TaskIdentity.task_id, TaskIdentity.node_id = run_id, 1, _SERVER_NODE
         self.server_context = Context(run_id, _SERVER_NODE, {}, RecordDict(), config)
         self._app = app
+        self._replies: dict[str, Message] = {}
         self._contexts = {
             node: Context(
                 run_id, node, {"partition-id": place, "num-partitions": nodes}, RecordDict(), config
@@ -37,15 +38,30 @@ class InlineGrid(Grid):
     def get_node_ids(self) -> list[int]:
         return list(self._contexts)
 
+    def deliver(self, message: Message) -> Message | None:
+        return self._app(message, self._contexts[message.metadata.dst_node_id])
+
+    def push_messages(self, messages: Iterable[Message]) -> list[str]:
+        keys = []
+        for message in messages:
+            keys.append(key := str(next(_message_ids)))
+            vars(message.metadata)["_message_id"] = key  # as Flower's own grids do
+            if reply := self.deliver(message):
+                self._replies[key] = reply
+        return keys
+
+    def pull_messages(self, message_ids: Iterable[str]) -> list[Message]:
+        return [self._replies.pop(key) for key in message_ids if key in self._replies]
+
     def send_and_receive(
         self, messages: Iterable[Message], *, timeout: float | None = None
     ) -> list[Message]:
-        return [self._app(m, self._contexts[m.metadata.dst_node_id]) for m in messages]
+        return self.pull_messages(self.push_messages(messages))
 
     def _unused(self, *args: object, **kwargs: object) -> NoReturn:
         raise NotImplementedError("the inline grid only sends and receives")
 
-    set_run = create_message = push_messages = pull_messages = _unused
+    set_run = create_message = _unused
     run = property(_unused)
 
 

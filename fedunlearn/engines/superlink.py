@@ -1,112 +1,121 @@
-"""A simulation SuperLink of our own, on loopback, that ends with everything it started."""
+"""Running a task on a SuperLink of this machine, and following it to its end."""
 
-import os
-import socket
-import subprocess
-import sysconfig
-import tempfile
+import hashlib
+import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import redirect_stdout
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
+import click
 import httpx
-import psutil
 import tomli_w
+from flwr.cli.build import build_fab_from_files
+from flwr.cli.flower_config import parse_superlink_connection, read_flower_config
+from flwr.cli.typing import SuperLinkConnection
+from flwr.common.serde import user_config_to_proto
+from flwr.proto.control_pb2 import ListRunsRequest, StartRunRequest
+from flwr.proto.fab_pb2 import Fab
+from flwr.proto.federation_config_pb2 import SimulationConfig
+from flwr.supercore.control import ControlHttpClient
 
-from fedunlearn.errors import FedunlearnError
-from fedunlearn.offline import ray_environment
+from fedunlearn.engines.control import START_SECONDS, control_of
+from fedunlearn.errors import FedunlearnError, InputError
+from fedunlearn.relay import Listener, listening
+from fedunlearn.tasks import CLIENT_APP, SERVER_APP, RunConfig, Task
 
-CONNECTION = "fedunlearn"
-START_SECONDS, STOP_SECONDS = 120, 5
-
-
-@dataclass(frozen=True)
-class SuperLink:
-    """Flower's commands reach it as `CONNECTION` when they run with `environment`."""
-
-    process: subprocess.Popen[bytes]
-    environment: dict[str, str]
-    folder: Path
-
-
-@contextmanager
-def own_superlink() -> Iterator[SuperLink]:
-    """All that Flower and Ray write goes into its `folder`, which is deleted afterwards."""
-    # Ray's sockets need a short path, which TMPDIR often is not.
-    with (
-        tempfile.TemporaryDirectory(prefix="fedunlearn-", dir="/tmp") as folder,
-        _started_in(Path(folder)) as link,
-    ):
-        yield link
+PACKAGES = ("fedunlearn", "server_app", "client_app", "strategies")
+POLL_SECONDS, POLLS_PER_STATUS = 0.2, 10
 
 
-@contextmanager
-def _started_in(folder: Path) -> Iterator[SuperLink]:
-    port = _free_port()
-    environment = _environment(folder, port)
-    command = ["flower-superlink", "--insecure", "--simulation", "--host", "127.0.0.1"]
-    with (folder / "superlink.log").open("wb") as log:
-        process = subprocess.Popen(
-            [*command, "--port", str(port)],
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
+def run_deployed(task: Task) -> Any:
+    return run_on_superlink(task, named_connection(task.superlink))
+
+
+def named_connection(name: str) -> SuperLinkConnection:
+    """Look `name` up in Flower's own config."""
+    if not name:
+        raise InputError("this store does not know its connection. Name it with --superlink.")
     try:
-        _wait_until_healthy(process, port, Path(log.name))
-        yield SuperLink(process, environment, folder)
-    finally:
-        _end_all(process)
+        with redirect_stdout(sys.stderr):  # Flower tells of the config that it writes, if none is
+            config, path = read_flower_config()
+        known = {k: v for k, v in config.get("superlink", {}).items() if isinstance(v, dict)}
+        connection = parse_superlink_connection(known[name], name) if name in known else None
+    except (click.ClickException, ValueError) as error:
+        raise InputError(f"Flower's config: {error}") from None
+    if connection is None:
+        raise InputError(
+            f"{path} has no connection '{name}', only: {', '.join(known)}. Add it there, or set "
+            "FLWR_HOME to the folder whose config.toml has it."
+        )
+    if (connection.address or ":").startswith(":"):
+        raise InputError(f"the connection '{name}' in {path} is a simulation, and has no members.")
+    return connection
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+def run_on_superlink(
+    task: Task, connection: SuperLinkConnection, simulation: SimulationConfig | None = None
+) -> Any:
+    """Return the task's result. If this process ends first, the run ends too."""
+    with control_of(connection) as control, listening() as listener:
+        config = replace(task, console=str(listener.folder)).run_config()
+        request = StartRunRequest(
+            fab=_bundle(config),
+            override_config=user_config_to_proto(config),
+            federation=connection.federation or "",
+            override_federation_config=simulation,
+        )
+        link = f"the SuperLink '{connection.name}' at {connection.address}"
+        try:
+            run = control.StartRun(request).run_id
+        except httpx.HTTPError as error:
+            raise FedunlearnError(
+                f"{link} did not take the task: {_cause(error)}. Nothing is changed. Is it running?"
+            ) from None
+        try:
+            return _follow(control, run, listener)
+        except httpx.HTTPError as error:
+            raise FedunlearnError(
+                f"{link} was lost: {_cause(error)}. Start it again. If work had begun, which "
+                "`status` shows, finish it with --resume."
+            ) from None
 
 
-def _environment(folder: Path, port: int) -> dict[str, str]:
-    flower_home = folder / "flwr"
-    flower_home.mkdir()
-    connection = {"address": f"127.0.0.1:{port}", "insecure": True}
-    config = {"superlink": {"default": CONNECTION, CONNECTION: connection}}
-    (flower_home / "config.toml").write_text(tomli_w.dumps(config))
-    no_proxy = ",".join(filter(None, ["127.0.0.1,localhost", os.environ.get("no_proxy")]))
-    return {
-        **os.environ,
-        **ray_environment(folder / "home"),
-        "FLWR_HOME": str(flower_home),
-        "RAY_TMPDIR": str(folder),
-        "PATH": os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]),
-        "no_proxy": no_proxy,
-        "NO_PROXY": no_proxy,
-    }
+def _bundle(config: RunConfig) -> Fab:
+    """Our own code goes along, so that server and members run the same.
+
+    Nodes keep a bundle on disk, so it declares the keys of `config`, but holds none of its values.
+    """
+    root = Path(__file__).parents[2]
+    code = {str(p.relative_to(root)): p for name in PACKAGES for p in (root / name).rglob("*.py")}
+    components = {"serverapp": SERVER_APP, "clientapp": CLIENT_APP}
+    app = {"publisher": "fedunlearn", "components": components, "config": dict.fromkeys(config, "")}
+    project = {"name": "fedunlearn", "version": version("fedunlearn")}
+    pyproject = tomli_w.dumps({"project": project, "tool": {"flwr": {"app": app}}})
+    content, _ = build_fab_from_files({**code, "pyproject.toml": pyproject.encode()})
+    return Fab(hash_str=hashlib.sha256(content).hexdigest(), content=content)
 
 
-def _wait_until_healthy(process: subprocess.Popen[bytes], port: int, log: Path) -> None:
+def _follow(control: ControlHttpClient, run: int, listener: Listener) -> Any:
     deadline = time.monotonic() + START_SECONDS
-    while process.poll() is None and time.monotonic() < deadline:
-        with suppress(httpx.HTTPError):
-            if httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success:
-                return
-        time.sleep(0.1)
-    raise FedunlearnError(f"Flower's SuperLink did not start:\n{log.read_text()[-2000:]}")
+    while True:
+        status = control.ListRuns(ListRunsRequest(run_id=run)).run_dict[run].status
+        for _ in range(POLLS_PER_STATUS):
+            if listener.pass_on():
+                return listener.result()
+            time.sleep(POLL_SECONDS)
+        if status.status == "finished":
+            raise FedunlearnError(
+                f"the run has ended as '{status.sub_status}'. {status.details}\n"
+                "If work had begun on a store, finish it with --resume."
+            )
+        if status.status != "running" and time.monotonic() > deadline:
+            raise FedunlearnError(f"the SuperLink did not start the run in {START_SECONDS} s.")
 
 
-def _end_all(superlink: subprocess.Popen[bytes]) -> None:
-    """End every process in the SuperLink's session and its children's, Ray's orphans included."""
-    sessions = {superlink.pid}
-    with suppress(psutil.NoSuchProcess, ProcessLookupError):
-        sessions.update(os.getsid(child.pid) for child in psutil.Process(superlink.pid).children())
-    for stop in (psutil.Process.terminate, psutil.Process.kill):
-        ours = []
-        for process in psutil.process_iter():
-            with suppress(psutil.Error, OSError):
-                if os.getsid(process.pid) in sessions:
-                    stop(process)
-                    ours.append(process)
-        psutil.wait_procs(ours, STOP_SECONDS)
-    superlink.wait()
+def _cause(error: httpx.HTTPError) -> str:
+    if isinstance(error, httpx.HTTPStatusError):
+        return f"{error.response.status_code} {error.response.reason_phrase}"
+    return str(error).rstrip(".") or type(error).__name__

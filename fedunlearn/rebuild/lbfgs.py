@@ -12,6 +12,8 @@ FIRST_STEP = 4.0
 class Lbfgs:
     """Minimises a convex function. `precondition` applies a guess at its inverse Hessian."""
 
+    remembers = ("_pairs", "_best", "_lowest", "_reach")
+
     def __init__(self, precondition: Callable[[Tensor], Tensor]) -> None:
         self._precondition = precondition
         self._pairs: list[tuple[Tensor, Tensor]] = []

@@ -7,10 +7,21 @@ from fedunlearn.graphs.graph import Part
 from fedunlearn.learning import require_finite, score_logits, training_losses
 from fedunlearn.models.linear import Mix
 from fedunlearn.rebuild.sums import local_sums, safe_nodes, sketching_matrix
+from fedunlearn.replies import require_amounts, require_arrays, require_score, shapes_of
 from fedunlearn.steps import Client, Parcel, Step
 
 
-@Step
+def _check_sums(order: Parcel, reply: Parcel) -> None:
+    """A small client sends no sketch, and a very small one nothing."""
+    require_amounts(reply.values, "squares", "negative squares")
+    features, classes, width = (order.values[key] for key in ("features", "classes", "width"))
+    shapes = {"classes": (features + 1, classes), "scatter": (features,)}
+    if any("sketch" in sums for sums in reply.arrays.values()):
+        shapes["sketch"] = (features, width)
+    require_arrays(reply, dict.fromkeys(order.values["mixes"] if reply.arrays else (), shapes))
+
+
+@Step.checked_by(_check_sums)
 def send_sums(client: Client, order: Parcel) -> Parcel:
     """Sum for each mix, and say how much of the features' size lies below zero."""
     inputs, features = client.inputs, client.inputs.graph.features
@@ -28,7 +39,13 @@ def send_sums(client: Client, order: Parcel) -> Parcel:
     )
 
 
-@Step
+def _check_losses(order: Parcel, reply: Parcel) -> None:
+    candidates, temperatures = order.arrays["candidates"], len(order.values["temperatures"])
+    shapes = {name: (stacked.shape[1], temperatures) for name, stacked in candidates.items()}
+    require_arrays(reply, {"losses": shapes})
+
+
+@Step.checked_by(_check_losses)
 def try_candidates(client: Client, order: Parcel) -> Parcel:
     """Sum the validation loss of each mix's linear models, [models, temperatures]."""
     inputs = client.inputs
@@ -43,7 +60,13 @@ def try_candidates(client: Client, order: Parcel) -> Parcel:
     return Parcel({"losses": losses})
 
 
-@Step
+def _check_gradient(order: Parcel, reply: Parcel) -> None:
+    require_arrays(reply, {"gradient": shapes_of(order.arrays["model"])})
+    require_amounts(reply.values, "examples", "correct", "loss")
+    require_score(reply.values["validation"])
+
+
+@Step.checked_by(_check_gradient)
 def find_linear_gradient(client: Client, order: Parcel) -> Parcel:
     """Sum the cross-entropy and its gradient over the training nodes, and validate."""
     inputs, linear = client.inputs, order.arrays["model"]["linear"].clone().requires_grad_()

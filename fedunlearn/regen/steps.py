@@ -7,11 +7,18 @@ from fedunlearn.regen.options import RegenOptions
 from fedunlearn.regen.policy import episode
 from fedunlearn.regen.prompt import tune_prompts
 from fedunlearn.regen.reinforce import Environment, improve_policy
+from fedunlearn.replies import require_arrays, shapes_of
 from fedunlearn.steps import Client, Parcel, Step
 from fedunlearn.weights import add
 
 
-@Step
+def _check_policy(order: Parcel, reply: Parcel) -> None:
+    require_arrays(reply, {"policy": shapes_of(order.arrays["policy"])})
+    if not isinstance(reply.values["reward"], int | float):
+        raise ValueError("'reward' is no number")
+
+
+@Step.checked_by(_check_policy)
 def train_sampler(client: Client, order: Parcel) -> Parcel:
     options = RegenOptions.parse(order.values["options"])
     environment = Environment(client.backbone, order.arrays["model"], client.inputs, options)
@@ -19,7 +26,11 @@ def train_sampler(client: Client, order: Parcel) -> Parcel:
     return Parcel({"policy": policy}, {"reward": reward})
 
 
-@Step
+def _check_update(order: Parcel, reply: Parcel) -> None:
+    require_arrays(reply, {"update": shapes_of(order.arrays["model"])})
+
+
+@Step.checked_by(_check_update)
 def unlearn(client: Client, order: Parcel) -> Parcel:
     """Algorithm 1 at one leaver: sample, tune prompts, ascend. Only the update goes back."""
     options = RegenOptions.parse(order.values["options"])

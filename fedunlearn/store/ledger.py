@@ -30,9 +30,13 @@ class Link(Record):
 
 
 class NewModel(Link):
-    """`accuracy` is on the test nodes of `clients`, if they have any."""
+    """`accuracy` is on the test nodes of `clients`, if they have any.
+
+    `absent` are the members that it was made without, by the operator's choice.
+    """
 
     clients: list[str]
+    absent: list[str] = []
     sha256: str
     accuracy: float | None
     rounds: int
@@ -55,8 +59,9 @@ class Requested(Link):
     method: str
     guarantee: Guarantee
     settings: dict[str, Any]
-    # These two become the store's own only with the new model, so a mistake in them harms nothing.
+    # These become the store's own only with the new model, so a mistake in them harms nothing.
     federation: str
+    superlink: str = ""
     columns: Columns
 
 
@@ -74,7 +79,24 @@ class Purged(Link):
     event: Literal["purged"] = "purged"
 
 
-Entry = Annotated[Trained | Requested | Served | Purged, Field(discriminator="event")]
+class Bound(Link):
+    """The fingerprints of members' keys. "" is no key: without TLS, the name alone binds."""
+
+    event: Literal["bound"] = "bound"
+    keys: dict[str, str]
+
+
+class Delivered(Link):
+    """These members have confirmed that this model has replaced their copy."""
+
+    event: Literal["delivered"] = "delivered"
+    sha256: str
+    confirmed: list[str]
+
+
+Entry = Annotated[
+    Trained | Requested | Served | Purged | Bound | Delivered, Field(discriminator="event")
+]
 
 
 class RequestState(Record):
@@ -129,3 +151,19 @@ def residue(ledger: Sequence[Entry]) -> list[str]:
             names += [name for key in entry.requests for name in leavers[key]]
             names = [] if entry.guarantee == "exact" else names
     return names
+
+
+def bound_keys(ledger: Sequence[Entry]) -> dict[str, str]:
+    """Each key that is bound to a name now, the leavers' too."""
+    return {n: key for entry in ledger if isinstance(entry, Bound) for n, key in entry.keys.items()}
+
+
+def copies(ledger: Sequence[Entry]) -> dict[str, str]:
+    """The hash of the model that each member's present machine has confirmed last."""
+    held: dict[str, str] = {}
+    for entry in ledger:
+        if isinstance(entry, Delivered):
+            held |= dict.fromkeys(entry.confirmed, entry.sha256)
+        elif isinstance(entry, Bound):
+            held = {name: sha256 for name, sha256 in held.items() if name not in entry.keys}
+    return held

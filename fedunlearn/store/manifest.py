@@ -1,17 +1,21 @@
 """The one file that says what a store holds. To replace it is to commit."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.files import written_whole
 from fedunlearn.records import Record
-from fedunlearn.store.ledger import Entry, NewModel, Requested, unserved
+from fedunlearn.store.ledger import Bound, Entry, NewModel, Requested, bound_keys, copies, unserved
 from fedunlearn.tables.columns import Columns
 
-FORMAT = 1
-MANIFEST = "store.json"
+# Each format only adds to the one before, so an older store opens as it is.
+FORMAT = 2
+MANIFEST, MODELS, CLIENTS, CHECKPOINTS = "store.json", "models", "clients", "checkpoints"
+# What a member's `state` folder has in place of all these.
+COPY = "model.safetensors"
 
 
 class StoredFile(Record):
@@ -22,10 +26,14 @@ class StoredFile(Record):
 
 
 class Manifest(Record):
-    """`model` is None until training has finished. `head` is the hash of the last entry."""
+    """`model` is None until training has finished. `head` is the hash of the last entry.
+
+    `federation` is the clients' folder, or "" if they are reached through `superlink`.
+    """
 
     format: int
     federation: str
+    superlink: str = ""
     columns: Columns
     settings: dict[str, Any]
     model: StoredFile | None = None
@@ -43,6 +51,21 @@ class Manifest(Record):
         return self.latest.clients if self.latest else []
 
     @property
+    def absent(self) -> list[str]:
+        return self.latest.absent if self.latest else []
+
+    @property
+    def members(self) -> list[str]:
+        return sorted([*self.clients, *self.absent])
+
+    @property
+    def unconfirmed(self) -> list[str]:
+        """The members of a deployment that may hold another model than the current one."""
+        held, current = copies(self.ledger), self.latest and self.latest.sha256
+        deployed = held or not self.federation
+        return [name for name in self.members if deployed and held.get(name) != current]
+
+    @property
     def for_requests(self) -> "Requested | Manifest":
         """Whose federation, columns and settings a request starts from."""
         return waiting[-1] if (waiting := unserved(self.ledger)) else self
@@ -52,16 +75,25 @@ class Manifest(Record):
         changes |= {"ledger": [*self.ledger, linked], "head": linked.digest()}
         return self.model_copy(update=changes)
 
+    def binding(self, keys: Mapping[str, str]) -> Self:
+        """Record those of the keys that are new."""
+        known = bound_keys(self.ledger)
+        new = {name: key for name, key in keys.items() if known.get(name) != key}
+        return self.adding(Bound(keys=new)) if new else self
+
 
 def read_manifest(store: Path) -> Manifest:
     path = store / MANIFEST
     if not path.is_file():
-        raise InputError(f"{store} is not a store: it has no {MANIFEST}. `train` makes one.")
+        raise InputError(
+            f"{store} is not a store: it has no {MANIFEST}. `train` makes one, and at its end "
+            "gives each member's state folder a model."
+        )
     try:
         content = json.loads(path.read_bytes())
-        if content["format"] != FORMAT:
+        if content["format"] > FORMAT:
             raise InputError(
-                f"{store} has format {content['format']}, but this fedunlearn reads format "
+                f"{store} has format {content['format']}, but this fedunlearn reads up to "
                 f"{FORMAT}. Upgrade fedunlearn."
             )
         return Manifest.model_validate(content)
@@ -71,5 +103,5 @@ def read_manifest(store: Path) -> Manifest:
 
 def write_manifest(store: Path, manifest: Manifest) -> None:
     with written_whole(store / MANIFEST) as partial:
-        content = manifest.model_dump(mode="json", exclude_unset=True)
+        content = manifest.model_dump(mode="json", exclude_unset=True) | {"format": FORMAT}
         partial.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")

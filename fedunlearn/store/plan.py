@@ -20,6 +20,7 @@ class Plan(Record):
 
     leavers: list[str]
     remaining: list[str]
+    absent: list[str]
     method: str
     guarantee: Guarantee
     asks_leavers: bool
@@ -28,12 +29,13 @@ class Plan(Record):
 
     def __str__(self) -> str:
         if not self.leavers:
-            return "No request is waiting to be served."
+            return "\n".join(["No request is waiting to be served.", *self.notes])
         leavers = "The leavers must take part too." if self.asks_leavers else "No leaver is asked."
         lines = [
             f"Forget {', '.join(self.leavers)} by '{self.method}'.",
             f"This is {self.guarantee}: {_MEANINGS[self.guarantee]}",
             f"Remaining: {', '.join(self.remaining)}. {leavers}",
+            *([f"Left out this time: {', '.join(self.absent)}."] if self.absent else []),
             *self.notes,
         ]
         if self.problems:

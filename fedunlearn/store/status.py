@@ -23,11 +23,16 @@ class Status(Record):
         clients: those in the current model.
         accuracy: on their test nodes, if they have any.
         residue: those who have left only approximately.
+        absent: the members that it was made without.
+        unconfirmed: those that have not confirmed that it has replaced their copy.
     """
 
     format: int
     federation: str
+    superlink: str
     clients: list[str]
+    absent: list[str]
+    unconfirmed: list[str]
     model: CurrentModel | None
     accuracy: float | None
     requests: list[RequestState]
@@ -42,7 +47,10 @@ class Status(Record):
         return cls(
             format=manifest.format,
             federation=manifest.federation,
+            superlink=manifest.superlink,
             clients=manifest.clients,
+            absent=manifest.absent,
+            unconfirmed=manifest.unconfirmed,
             model=model,
             accuracy=latest.accuracy if latest else None,
             requests=request_states(manifest.ledger),
@@ -63,6 +71,13 @@ class Status(Record):
                 f"Forgetting {', '.join(self.residue)} was approximate, so some of the data may "
                 f"be left in the model. `forget --client {self.residue[-1]}` takes it out exactly."
             )
+        if self.absent:
+            warnings.append(f"The model was made without {', '.join(self.absent)}, by choice.")
+        if self.unconfirmed:
+            warnings.append(
+                f"Not confirmed: {', '.join(self.unconfirmed)} may hold an older model, or none. "
+                "`forget --resume` sends the current one."
+            )
         return warnings
 
     def __str__(self) -> str:
@@ -77,6 +92,9 @@ class Status(Record):
             "model": self.model.path,
             "sha256": self.model.sha256,
         }
+        if not self.federation:
+            holders = {*self.clients, *self.absent} - set(self.unconfirmed)
+            facts["confirmed by"] = ", ".join(sorted(holders)) or "nobody"
         requests = [
             {"request": request.id, "forget": ", ".join(request.leavers)}
             | request.model_dump(include={"state", "method", "guarantee", "rounds", "seconds"})

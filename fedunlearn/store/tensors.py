@@ -27,9 +27,9 @@ class Model:
     def sha256(self) -> str:
         return sha256(self.weights, {"backbone": self.backbone, **self.schema.identity()})
 
-    def to_bytes(self) -> bytes:
+    def to_bytes(self, **more: object) -> bytes:
         """One key of metadata, since the order of several would differ from run to run."""
-        about = {"backbone": self.backbone, "schema": self.schema.model_dump(mode="json")}
+        about = {"backbone": self.backbone, "schema": self.schema.model_dump(mode="json"), **more}
         tensors = {name: value.contiguous() for name, value in self.weights.items()}
         return safetensors.torch.save(
             tensors, {"fedunlearn": json.dumps(about, ensure_ascii=False)}
@@ -37,10 +37,14 @@ class Model:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Model":
-        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        about = json.loads(header["__metadata__"]["fedunlearn"])
+        about = json.loads(read_metadata(content))
         weights = dict(sorted(safetensors.torch.load(content).items()))
         return cls(weights, about["backbone"], Schema.model_validate(about["schema"]))
+
+
+def read_metadata(content: bytes) -> str:
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    return str(header["__metadata__"]["fedunlearn"])
 
 
 def histories_to_bytes(histories: Histories) -> bytes:

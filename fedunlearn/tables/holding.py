@@ -8,15 +8,18 @@ from pathlib import Path
 
 import torch
 
+from fedunlearn.devices import pick_device
 from fedunlearn.files import written_whole
+from fedunlearn.graphs.graph import Graph, Part
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.records import Record
+from fedunlearn.replies import require_amounts
 from fedunlearn.steps import Client, Parcel, Step
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.encoding import encode, with_labels
 from fedunlearn.tables.findings import Findings, refusal
-from fedunlearn.tables.folder import Tables
 from fedunlearn.tables.schema import Schema
+from fedunlearn.tables.source import Source
 from fedunlearn.tables.survey import Survey, survey_tables
 from fedunlearn.weights import Weights, sha256
 
@@ -34,28 +37,34 @@ class Briefing(Record):
 class TableHolding:
     """`state` is the client's own folder to write to."""
 
-    tables: Tables
-    schema: Schema | None
+    source: Source
+    briefing: Briefing
     seed: int
     state: Path
-    device: torch.device
+
+    @cached_property
+    def device(self) -> torch.device:
+        return pick_device(self.briefing.device)
 
     @cached_property
     def survey(self) -> Survey:
         """Made once, since making it adds to the tables' findings."""
-        found = survey_tables(self.tables, self.seed)
-        show_cells(self.tables.findings)
+        found = survey_tables(self.source.tables, self.seed)
+        show_cells(self.source.tables.findings)
         return found
 
     @cached_property
     def inputs(self) -> Inputs:
-        nodes, schema, findings = self.tables.nodes, self.schema, self.tables.findings
-        if nodes and schema:
-            graph = with_labels(encode(self.tables, nodes, schema), nodes, schema, self.seed)
-            if not findings.problems:
-                return Inputs.of(graph, self.device)
-        show_cells(findings)
-        raise refusal(findings.problems)
+        return Inputs.of(self.read_graph(), self.device)
+
+    def read_graph(self) -> Graph:
+        tables, schema = self.source.tables, self.briefing.agreed
+        if (nodes := tables.nodes) and schema:
+            graph = with_labels(encode(tables, nodes, schema), nodes, schema, self.seed)
+            if not tables.findings.problems:
+                return graph
+        show_cells(tables.findings)
+        raise refusal(tables.findings.problems)
 
     def noise_key(self, upload: Weights) -> str:
         """A secret from the operating system. A retry gets the same noise; other data, fresh."""
@@ -74,8 +83,37 @@ def show_cells(findings: Findings) -> None:
         print(line, file=sys.stderr)
 
 
-@Step
+# A task begins with one of these two steps. Their `fingerprint` holds the client to its tables.
+
+
+def _check_survey(order: Parcel, reply: Parcel) -> None:
+    Survey.model_validate(reply.values["survey"])
+    bytes.fromhex(reply.values["fingerprint"])
+
+
+@Step.checked_by(_check_survey)
 def survey(client: Client, order: Parcel) -> Parcel:
+    held = _tables_of(client)
+    return Parcel(
+        values={"survey": held.survey.model_dump(), "fingerprint": held.source.fingerprint}
+    )
+
+
+def _check_count(order: Parcel, reply: Parcel) -> None:
+    require_amounts(reply.values, "examples")
+    bytes.fromhex(reply.values["fingerprint"])
+
+
+@Step.checked_by(_check_count)
+def count_examples(client: Client, order: Parcel) -> Parcel:
+    """Read the tables by the schema that there is."""
+    examples = len(client.inputs.nodes[Part.TRAIN])
+    return Parcel(
+        values={"examples": examples, "fingerprint": _tables_of(client).source.fingerprint}
+    )
+
+
+def _tables_of(client: Client) -> TableHolding:
     if not isinstance(client.holding, TableHolding):
-        raise TypeError("only tables can be surveyed")
-    return Parcel(values=client.holding.survey.model_dump())
+        raise TypeError("this client has no tables")
+    return client.holding

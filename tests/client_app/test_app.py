@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 
 import pytest
 
@@ -10,6 +12,7 @@ from fedunlearn.engines.inline import InlineGrid
 from fedunlearn.errors import FedunlearnError
 from fedunlearn.steps import Parcel, Step
 from strategies.federation import Call, Federation
+from strategies.seating import FixedSeats
 
 
 @Step
@@ -30,7 +33,7 @@ def not_a_step(client, order):
 def federation(small_npz):
     grid = InlineGrid(app, {"dataset": str(small_npz), "clients": 3, "leavers": 1})
     seats = dict.fromkeys(["client-0", "client-1", "client-2"], 100)
-    return Federation(grid, seats, 5, Console(io.StringIO(), io.StringIO()))
+    return Federation(grid, FixedSeats(seats), 5, Console(io.StringIO(), io.StringIO()))
 
 
 def test_an_unforeseen_errors_text_stays_at_the_client(federation, capsys):
@@ -55,9 +58,25 @@ def test_a_graph_is_kept_between_rounds_and_random_numbers_are_not(federation):
 
 
 def test_a_fresh_process_answers_as_a_warm_one(federation):
-    call = Call(training_steps.describe, list(federation.nodes), Parcel(values={"steps": []}))
+    call = Call(
+        training_steps.describe, list(federation.seating.nodes), Parcel(values={"steps": []})
+    )
     federation.ask(call)
     federation.seed = 1
     warm = federation.ask(call)
     host._host.cache_clear()
     assert federation.ask(call) == warm
+
+
+@pytest.mark.parametrize(
+    ("modules", "unwanted"),
+    [
+        ("client_app.app", {"torch", "scipy", "duckdb"}),
+        ("client_app.serving, fedunlearn.rebuild.steps", {"torch_geometric", "opacus", "networkx"}),
+    ],
+)
+def test_a_messages_process_imports_only_what_it_needs(modules, unwanted):
+    script = f"import sys, {modules}; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "flwr" in loaded
+    assert loaded & unwanted == set()

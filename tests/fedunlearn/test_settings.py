@@ -7,7 +7,7 @@ from fedunlearn.randomness import Dice
 from fedunlearn.rebuild.options import RebuildOptions
 from fedunlearn.regen.options import RegenDpOptions, RegenOptions
 from fedunlearn.settings import ExperimentSettings, StoreSettings
-from fedunlearn.tasks import CLIENT_APP, SERVER_APP
+from fedunlearn.tasks import CLIENT_APP, LIFE_CYCLE_KEYS, SERVER_APP, Task
 from tests.real_data import ROOT
 
 APP = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["flwr"]["app"]
@@ -16,8 +16,10 @@ parse = ExperimentSettings.parse
 
 @pytest.mark.parametrize("protocol", ["clean", "paper"])
 def test_flwr_run_has_the_command_lines_settings(protocol):
-    assert set(APP["config"]) == set(ExperimentSettings.names())
-    assert parse(APP["config"] | {"protocol": protocol}) == parse({"protocol": protocol})
+    settings = Task.read(APP["config"]).settings
+    assert set(settings) == set(ExperimentSettings.names())
+    assert set(APP["config"]) >= {*StoreSettings.names(), *LIFE_CYCLE_KEYS}
+    assert parse(settings | {"protocol": protocol}) == parse({"protocol": protocol})
     assert APP["components"] == {"serverapp": SERVER_APP, "clientapp": CLIENT_APP}
 
 

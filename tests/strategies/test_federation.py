@@ -8,10 +8,13 @@ from fedunlearn import training_steps, wire
 from fedunlearn.engines.inline import InlineGrid
 from fedunlearn.errors import DivergedError, FedunlearnError, InputError
 from fedunlearn.steps import Parcel
-from strategies.federation import Call, seat_clients
+from strategies.federation import Call
+from strategies.seating import seat_clients
 from tests.replies import scripted, trained, weights
 
-CALL = Call(training_steps.train, ["c", "a", "b"], Parcel({"model": weights(0, 0)}))
+CALL = Call(
+    training_steps.train, ["c", "a", "b"], Parcel({"model": weights(0, 0)}, {"validate": False})
+)
 FINE = {client: trained(1, 2) for client in "abc"}
 
 
@@ -33,13 +36,19 @@ def test_costs_count_each_client_however_they_are_seated(nodes):
     with federation.meter() as cost:
         federation.ask(CALL)
         federation.ask(CALL)
-    down, up = 8 + len("{}"), 8 + len('{"examples": 1}')
+    down, up = 8 + len('{"validate": false}'), 8 + len('{"examples": 1}')
     assert (cost.rounds, cost.bytes) == (2, 2 * 3 * (down + up))
 
 
-@pytest.mark.parametrize("nodes", [{"a": 1, "b": 2, "c": 3}, {"a": 1, "b": 1, "c": 1}])
-def test_a_silent_client_is_named(nodes):
-    with pytest.raises(FedunlearnError, match="no reply from b within 5 s"):
+@pytest.mark.parametrize(
+    ("nodes", "message"),
+    [
+        ({"a": 1, "b": 2, "c": 3}, "no reply from b within"),
+        (dict.fromkeys("abc", 1), "^b, round 0"),
+    ],
+)
+def test_a_silent_client_is_named(nodes, message):
+    with pytest.raises(FedunlearnError, match=message):
         scripted(FINE | {"b": None}, nodes=nodes).ask(CALL)
 
 
@@ -71,7 +80,7 @@ class SlowGrid(InlineGrid):
 
 def test_seating_waits_for_all_nodes_and_follows_their_places():
     seats = seat_clients(SlowGrid(app, {}, nodes=3), list("abcd"), timeout=5)
-    assert seats == {"a": 100, "b": 101, "c": 102, "d": 100}
+    assert seats.nodes == {"a": 100, "b": 101, "c": 102, "d": 100}
 
 
 def test_seating_gives_up_on_a_node_that_never_comes():

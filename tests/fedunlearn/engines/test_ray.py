@@ -12,8 +12,8 @@ import pytest
 import tomli_w
 
 from fedunlearn import offline
-from fedunlearn.engines.ray import resources
-from fedunlearn.engines.superlink import CONNECTION, own_superlink
+from fedunlearn.engines.processes import flower_environment
+from fedunlearn.engines.ray import own_superlink, resources
 from tests.experiments import SHORT, experiment, hashes, results_in, set_options
 
 ROOT = Path(__file__).parents[3]
@@ -61,11 +61,14 @@ def test_the_ray_engine_gives_the_inline_engines_results(inline, tmp_path):
 def test_flwr_run_in_the_checkout_gives_them_too(inline, tmp_path):
     config = tmp_path / "config.toml"
     config.write_text(tomli_w.dumps(SHORT | {"out": str(tmp_path)}))
-    with own_superlink() as link:
-        command = ["flwr", "run", ".", CONNECTION, "--stream", "--run-config", config]
+    with own_superlink() as connection:
+        (flower := tmp_path / "flower").mkdir()
+        links = {"own": {"address": connection.address, "insecure": True}}
+        (flower / "config.toml").write_text(tomli_w.dumps({"superlink": links}))
+        command = ["flwr", "run", ".", "own", "--stream", "--run-config", config]
         command += ["--federation-config", "client-resources-num-cpus=1"]
         run = subprocess.run(
-            command, cwd=ROOT, env=link.environment, capture_output=True, text=True
+            command, cwd=ROOT, env=flower_environment(flower), capture_output=True, text=True
         )
     assert "| regen-dp " in run.stdout, run.stdout + run.stderr
     assert hashes(results_in(tmp_path)) == hashes(inline)
@@ -90,7 +93,7 @@ def test_a_terminated_run_takes_ray_with_it(tmp_path):
     ("nodes", "gpus", "share"), [(4, 0, 0), (4, 1, 0.25), (5, 2, 0.333), (2, 8, 1)]
 )
 def test_every_node_gets_a_share_of_a_gpu(nodes, gpus, share):
-    assert float(resources(nodes, gpus).rpartition("client-resources-num-gpus=")[2]) == share
+    assert resources(nodes, gpus).client_resources_num_gpus == pytest.approx(share)
 
 
 def test_a_bare_flwr_run_gives_ray_a_home_that_keeps_it_offline(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""`format-1` is a store as users have them. `make_fixture.py` wrote it."""
+"""Each `format-N` is a store as users have them. `make_fixture.py` wrote it."""
 
 import json
 import shutil
@@ -9,21 +9,31 @@ import pytest
 
 from fedunlearn import api
 from fedunlearn.errors import FedunlearnError
-from fedunlearn.store.manifest import read_manifest
+from fedunlearn.store.ledger import bound_keys
+from fedunlearn.store.manifest import FORMAT, read_manifest
 from tests.banks import banks, model_in, write_federation
 
 HERE = Path(__file__).parent
 
 
+@pytest.fixture(params=range(1, FORMAT + 1))
+def number(request):
+    return request.param
+
+
 @pytest.fixture
-def store(tmp_path):
+def store(number, tmp_path):
     federation = write_federation(tmp_path / "banks", banks("abcde"))
-    return api.Store(shutil.copytree(HERE / "format-1", tmp_path / "store"), federation=federation)
+    path = shutil.copytree(HERE / f"format-{number}", tmp_path / "store")
+    return api.Store(path, federation=federation)
 
 
-def test_it_opens_whole_and_predicts_as_it_did(store, tmp_path):
+def test_it_opens_whole_and_predicts_as_it_did(number, store, tmp_path):
     status, manifest = store.status(), read_manifest(store.path)
-    assert (status.format, status.clients, status.residue) == (1, list("abcd"), ["e"])
+    assert (status.format, manifest.members, status.residue) == (number, list("abcd"), ["e"])
+    deployment = ("link", ["a"], ["a"], list("abcde")) if number > 1 else ("", [], [], [])
+    keys = list(bound_keys(manifest.ledger))
+    assert (status.superlink, status.absent, status.unconfirmed, keys) == deployment
     assert [(r.method, r.state) for r in status.requests] == [
         ("regen-dp", "done"),
         ("regen", "pending"),
@@ -33,20 +43,21 @@ def test_it_opens_whole_and_predicts_as_it_did(store, tmp_path):
         *(entry.previous for entry in manifest.ledger[1:]),
         manifest.head,
     ]
-    expected = json.loads((HERE / "format-1.json").read_text())
+    expected = json.loads((HERE / f"format-{number}.json").read_text())
     found = store.predict(tmp_path / "banks/a").probabilities[: len(expected)]
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_its_life_goes_on(store):
     assert store.resume(settings={"learning-rate": 0.02}).clients == list("abc")
-    assert store.forget("c").residue == []
+    status = store.forget("c")
+    assert (status.residue, status.format) == ([], FORMAT)
 
 
 @pytest.mark.parametrize(
     ("file", "change", "message"),
     [
-        ("store.json", lambda old: old.replace(b'"format": 1', b'"format": 99'), "Upgrade"),
+        ("store.json", lambda old: old.replace(b'"format": ', b'"format": 9'), "Upgrade"),
         ("store.json", lambda old: old[:100], "damaged"),
         ("models/model-*", lambda old: old[:-1] + bytes([old[-1] ^ 1]), "altered"),
     ],

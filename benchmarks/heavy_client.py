@@ -1,0 +1,11 @@
+"""The ClientApp as one would first write it: torch-geometric at the top, and no cached graph."""
+
+import torch_geometric  # noqa: F401
+
+from client_app.app import app
+from fedunlearn.deployment.site import SiteHolding
+from fedunlearn.tables.holding import TableHolding
+
+SiteHolding.read_graph = TableHolding.read_graph  # type: ignore[method-assign]
+
+__all__ = ["app"]

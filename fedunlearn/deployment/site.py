@@ -1,0 +1,55 @@
+"""A member on its own machine, as the steps see it."""
+
+import hashlib
+from dataclasses import dataclass
+
+from fedunlearn import training_steps
+from fedunlearn.deployment.cache import load_graph, purge_graph, save_graph
+from fedunlearn.deployment.copy import Copy
+from fedunlearn.errors import InputError
+from fedunlearn.graphs.graph import Graph
+from fedunlearn.steps import Client, Parcel, Step
+from fedunlearn.store.tensors import Model
+from fedunlearn.tables.columns import Columns
+from fedunlearn.tables.holding import TableHolding
+
+
+@dataclass(frozen=True, eq=False)
+class SiteHolding(TableHolding):
+    """`expected` is the tables' fingerprint from the start of the task, or "" at that start."""
+
+    expected: str
+
+    def read_graph(self) -> Graph:
+        if not self.expected:
+            return super().read_graph()
+        reading = f"{self.expected} {self.seed} {self.briefing.model_dump_json()}"
+        key = hashlib.sha256(reading.encode()).hexdigest()
+        graph = load_graph(self.state, key)
+        if graph is None:
+            self.source.require_unchanged(self.expected)
+            save_graph(self.state, key, graph := super().read_graph())
+        return graph
+
+
+def _check_receipt(order: Parcel, reply: Parcel) -> None:
+    if reply.values["sha256"] != order.values["sha256"]:
+        raise ValueError("it holds another model than it was sent")
+    if order.values["score"]:
+        training_steps.score_test_nodes.check(order, reply)
+
+
+@Step.checked_by(_check_receipt)
+def keep_model(client: Client, order: Parcel) -> Parcel:
+    """A task's last step: replace the copy, and confirm what is on the disk now."""
+    site = client.holding
+    if not (isinstance(site, SiteHolding) and site.briefing.agreed):
+        raise InputError("only a member of a deployment keeps a copy of the model")
+    scores = (
+        training_steps.score_test_nodes.run(client, order) if order.values["score"] else Parcel()
+    )
+    model = Model(order.arrays["model"], site.briefing.backbone, site.briefing.agreed)
+    columns = Columns.model_validate(order.values["columns"])
+    purge_graph(site.state)
+    Copy(model, columns, order.values["warnings"]).write(site.state)
+    return Parcel(values={**scores.values, "sha256": Copy.read(site.state).model.sha256})

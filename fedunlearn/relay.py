@@ -1,0 +1,96 @@
+"""The folder through which a command follows its task in another process of this machine.
+
+The task writes its output and its outcome there. The command holds a lock on the folder, so the
+task knows when nobody is waiting any more, even after `kill -9`.
+"""
+
+import fcntl
+import json
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+from fedunlearn import errors
+from fedunlearn.console import Console
+from fedunlearn.errors import FedunlearnError
+from fedunlearn.files import written_whole
+
+OUT, ERR, OUTCOME = "stdout", "stderr", "outcome.json"
+
+
+@dataclass(frozen=True)
+class Listener:
+    folder: Path
+    out: TextIO
+    err: TextIO
+
+    def pass_on(self) -> bool:
+        """Print what the task has written, and say if it has ended."""
+        ended = (self.folder / OUTCOME).exists()
+        for source, target in ((self.err, sys.stderr), (self.out, sys.stdout)):
+            print(source.read(), end="", file=target, flush=True)
+        return ended
+
+    def result(self) -> Any:
+        outcome = json.loads((self.folder / OUTCOME).read_bytes())
+        if "error" in outcome:
+            raise getattr(errors, outcome["kind"], FedunlearnError)(outcome["error"])
+        return outcome["result"]
+
+
+@contextmanager
+def listening() -> Iterator[Listener]:
+    """The command's end."""
+    with (
+        tempfile.TemporaryDirectory(prefix="fedunlearn-", ignore_cleanup_errors=True) as folder,
+        Path(folder, OUT).open("w+", encoding="utf-8", newline="") as out,
+        Path(folder, ERR).open("w+", encoding="utf-8", newline="") as err,
+    ):
+        fcntl.flock(out, fcntl.LOCK_EX)
+        yield Listener(Path(folder), out, err)
+
+
+def report_to(folder: Path, task: Callable[[Console], object]) -> None:
+    """The task's end."""
+    if not os.access(folder / OUT, os.W_OK):
+        raise FedunlearnError(
+            "the command must run on the SuperLink's machine, as the same user, and see the same "
+            f"temporary folder. The SuperLink cannot write to {folder}."
+        )
+    ended = threading.Event()
+    threading.Thread(target=_end_with_command, args=(folder, ended), daemon=True).start()
+    with (
+        (folder / OUT).open("a", encoding="utf-8") as out,
+        (folder / ERR).open("a", encoding="utf-8") as err,
+    ):
+        outcome: dict[str, object] = {}
+        try:
+            outcome = {"result": task(Console(out, err))}
+        except Exception as error:
+            foreseen = isinstance(error, FedunlearnError | OSError)
+            text = str(error) if foreseen else traceback.format_exc()
+            outcome = {"kind": type(error).__name__, "error": text}
+            raise
+        finally:
+            if outcome:
+                ended.set()
+                with written_whole(folder / OUTCOME) as partial:
+                    partial.write_text(json.dumps(outcome))
+
+
+def _end_with_command(folder: Path, ended: threading.Event) -> None:
+    """A task that went on alone would keep the store locked against `--resume`."""
+    with (folder / OUT).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+    if not ended.is_set():
+        os.kill(os.getpid(), signal.SIGTERM)
+    shutil.rmtree(folder, ignore_errors=True)

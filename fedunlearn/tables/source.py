@@ -1,0 +1,49 @@
+"""One state of a client's folder, so that a new export cannot slip into a running task."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from fedunlearn.errors import InputError
+from fedunlearn.tables.columns import Columns
+from fedunlearn.tables.folder import Tables, is_table, read_folder
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    folder: Path
+    client: str
+    columns: Columns
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return _fingerprint(self.folder)
+
+    @cached_property
+    def tables(self) -> Tables:
+        before = self.fingerprint
+        tables = read_folder(self.folder, self.client, self.columns)
+        if _fingerprint(self.folder) != before:
+            raise self._changed()
+        return tables
+
+    def require_unchanged(self, fingerprint: str) -> None:
+        if self.fingerprint != fingerprint:
+            raise self._changed()
+
+    def _changed(self) -> InputError:
+        return InputError(
+            f"{self.client}: its tables have changed since this command began. Run it again once "
+            "they are complete."
+        )
+
+
+def _fingerprint(folder: Path) -> str:
+    """Of the tables' bytes. What cannot be read is for `read_folder` to explain."""
+    digest = hashlib.sha256()
+    for path in sorted(filter(is_table, folder.glob("*"))):
+        with suppress(OSError), path.open("rb") as file:
+            digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()

@@ -1,0 +1,47 @@
+"""The task `rebind`, and sending the model to members that have missed it."""
+
+from pathlib import Path
+
+from flwr.serverapp import Grid
+
+from fedunlearn.console import Console
+from fedunlearn.deployment.keys import fingerprint, read_public_key
+from fedunlearn.errors import InputError, with_remedy
+from fedunlearn.options import choose
+from fedunlearn.settings import StoreSettings
+from fedunlearn.store.ledger import bound_keys, residue, unserved
+from fedunlearn.store.reader import read_model
+from fedunlearn.store.writer import Writer, writing
+from fedunlearn.tasks import Task
+from server_app.members import Members
+from strategies.roster import Roster
+
+
+def run_rebind(grid: Grid, task: Task, console: Console) -> None:
+    given = task.given
+    if task.federation or len(given.members) != 1:
+        raise InputError("`rebind` takes one member of a store that was trained on a SuperLink.")
+    key = fingerprint(read_public_key(Path(given.key)))
+    with writing(Path(task.store)) as writer:
+        manifest, keys = writer.manifest, bound_keys(writer.manifest.ledger)
+        name = choose("member", given.members[0], manifest.members or keys)
+        if owners := [other for other in keys if keys[other] == key and other != name]:
+            raise InputError(f"{given.key} is the key of {owners[0]}.")
+        settings = StoreSettings.parse(manifest.settings).updated(given.settings)
+        writer.commit(manifest.binding({name: key}))
+        console.note(f"{name} is bound to {key}")
+        if manifest.model and not unserved(manifest.ledger):
+            with with_remedy("The new key is recorded. Run this again to send the model."):
+                send_copies(grid, writer, [name], settings, console)
+        else:
+            console.note("It gets the model once --resume has finished the work that waits.")
+
+
+def send_copies(
+    grid: Grid, writer: Writer, names: list[str], settings: StoreSettings, console: Console
+) -> None:
+    manifest, model = read_model(writer.path)
+    roster, approximate = Roster(grid, bound_keys(manifest.ledger)), bool(residue(manifest.ledger))
+    members = Members(grid, roster, settings, manifest.columns, console)
+    members.hand_over(writer, model, names, manifest.columns, approximate=approximate, score=False)
+    console.note(f"Sent the model to {', '.join(names)}.")
