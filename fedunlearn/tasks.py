@@ -75,10 +75,10 @@ class Task:
             return Arguments.model_validate_json(self.arguments)
         return Arguments.from_keys(self.settings)
 
-    @property
-    def place(self) -> dict[str, Any]:
-        """Where the clients are, as a store remembers it."""
-        return {"federation": self.federation, "superlink": self.superlink}
+    def place(self, remembered: str) -> dict[str, Any]:
+        """Where the clients are, for a store. `flwr run` does not say which connection it uses."""
+        superlink = "" if self.federation else self.superlink or remembered
+        return {"federation": self.federation, "superlink": superlink}
 
     @classmethod
     def read(cls, config: Mapping[str, Any]) -> "Task":

@@ -6,6 +6,7 @@ from typing import Any
 from flwr.serverapp import Grid
 
 from fedunlearn.console import Console
+from fedunlearn.engines.processes import under_superlink_with_database
 from fedunlearn.errors import FedunlearnError, InputError, with_remedy
 from fedunlearn.store.ledger import Served, bound_keys, unserved
 from fedunlearn.store.manifest import Manifest
@@ -23,6 +24,10 @@ from strategies.roster import Roster
 from strategies.seating import Seating, seat_clients
 
 COPIES = "The remaining members' copies will be replaced. A leaver's own is out of reach."
+DATABASE = (
+    "warning: this SuperLink has a --database, whose files still hold old models. Stop it, delete "
+    "them, and run it without one."
+)
 PENDING = (
     "The request is recorded, and pending. Finish it with `forget --resume`; add --without NAME "
     "to go on without a member that cannot take part."
@@ -47,6 +52,8 @@ def run_forget(grid: Grid, task: Task, console: Console) -> None:
                 writer.commit(forgetting.recorded())
             with with_remedy(PENDING):
                 forgetting.serve(writer)
+            if not task.federation and under_superlink_with_database():
+                console.note(DATABASE)
         elif late := forgetting.late_members():
             send_copies(grid, writer, late, forgetting.work.settings, console)
 
@@ -62,8 +69,10 @@ class Forgetting:
         work, self._console = self.work, console
         if task.federation:
             seating: Seating = seat_clients(grid, self._manifest.members, work.settings.timeout)
+        elif keys := bound_keys(self._manifest.ledger):
+            seating = Roster(grid, keys)
         else:
-            seating = Roster(grid, bound_keys(self._manifest.ledger))
+            raise InputError(f"{store} has no members on a SuperLink, but a federation's folder.")
         self._members = Members(grid, seating, work.settings, work.columns, console)
         if not work.entries:
             return
@@ -134,7 +143,8 @@ class Forgetting:
             name: {owner: own for owner, own in records.items() if owner not in work.plan.leavers}
             for name, records in past.kept.items()
         }
-        writer.land(entry, model, still_kept, columns=columns, **self._task.place)
+        place = work.entries[-1].model_dump(include={"federation", "superlink"})
+        writer.land(entry, model, still_kept, columns=columns, **place)
 
     def _check_names(self, names: tuple[str, ...]) -> None:
         """A mistyped --ignore-column would leave the column in the model."""
@@ -168,3 +178,4 @@ class Forgetting:
             f"--method {default_method(self.work.settings)} does not, and is exact."
         ):
             self._members.job_as_before(self._old.schema, self.work.request.leavers)
+        self._members.release(self.work.request.leavers)  # no last message will purge a cache

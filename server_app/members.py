@@ -70,6 +70,11 @@ class Members:
             raise InputError(f"{', '.join(clients)}: no labelled nodes to train on.")
         return self._job(schema, sizes)
 
+    def release(self, clients: Sequence[str]) -> None:
+        """They read their tables anew for each order, and cache nothing."""
+        for name in clients:
+            self.federation.fingerprints.pop(name, None)
+
     def save_rounds_in(self, store: Path, **work: object) -> None:
         """From now on. They serve a later run with the same tables, settings and `work`."""
         federation = self.federation
@@ -125,11 +130,11 @@ class Members:
 
     def _begin(self, step: Step, clients: Sequence[str]) -> dict[str, Mapping[str, Any]]:
         """Every later order holds these clients to the tables that they have now."""
-        fingerprints = self.federation.fingerprints
-        for name in clients:
-            fingerprints.pop(name, None)
+        self.release(clients)
         replies = self.federation.ask(Call(step, clients))
-        fingerprints |= {name: reply.values["fingerprint"] for name, reply in replies.items()}
+        self.federation.fingerprints |= {
+            n: reply.values["fingerprint"] for n, reply in replies.items()
+        }
         return {name: reply.values for name, reply in replies.items()}
 
     def _job(self, schema: Schema, sizes: Mapping[str, int]) -> Job:

@@ -76,7 +76,7 @@ def decide(manifest: Manifest, task: Task, kept: Collection[str]) -> Work:
             guarantee=method.guarantee,
             settings=settings.as_json(),
             columns=columns,
-            **task.place,
+            **task.place(manifest.for_requests.superlink),
         )
         for key, names in asked
     ]

@@ -8,7 +8,7 @@ from flwr.serverapp import Grid
 
 from fedunlearn.catalog import HISTORIES
 from fedunlearn.console import Console
-from fedunlearn.errors import DivergedError, InputError, with_remedy
+from fedunlearn.errors import DivergedError, FedunlearnError, InputError, with_remedy
 from fedunlearn.settings import StoreSettings
 from fedunlearn.store.ledger import Trained, bound_keys
 from fedunlearn.store.manifest import FORMAT, MANIFEST, Manifest, read_manifest
@@ -59,7 +59,7 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
     _, agreement = _survey(members, names)
     job = members.job_on(agreement)
     manifest = begun.model_copy(
-        update={**task.place, "columns": columns, "settings": settings.as_json()}
+        update={**task.place(begun.superlink), "columns": columns, "settings": settings.as_json()}
     )
     if isinstance(seating, Roster):
         manifest = manifest.binding({name: seating.keys.get(name, "") for name in everyone})
@@ -68,8 +68,8 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
     if not resuming:
         create(store, manifest)
     with writing(store) as writer:
-        if writer.manifest.model:  # another `train` was quicker
-            require_vacant(store)
+        if writer.manifest.head not in (begun.head, manifest.head):
+            raise FedunlearnError(f"another command has changed {store} meanwhile. Try again.")
         writer.commit(manifest)
         members.save_rounds_in(store)
         with with_remedy("Finish the training with `train --resume`."):

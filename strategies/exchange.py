@@ -1,5 +1,6 @@
 """Getting a sound reply from every client of one call, within a time limit."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
@@ -11,6 +12,7 @@ from flwr.serverapp import Grid
 from fedunlearn.console import Console
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.steps import Parcel
+from strategies.roll_call import GRACE_SECONDS
 from strategies.seating import IF_SLOW, Seat, Seating, roll_call
 
 MAX_PAUSE_SECONDS = 0.5
@@ -45,7 +47,8 @@ class Exchange:
         self._missed: set[str] = set()
 
     def run(self, clients: Collection[str]) -> dict[str, Parcel]:
-        started, waiting = time.monotonic(), sorted(clients)
+        waiting = sorted(clients)
+        called = started = time.monotonic()
         while True:
             seats = self.seating.find(waiting)
             self._send(seats)
@@ -53,13 +56,17 @@ class Exchange:
             waiting = [client for client in waiting if client not in self._parcels]
             if not waiting:
                 return self._parcels
-            unseated = [client for client in waiting if client not in seats]
-            waited = time.monotonic() - started
-            if waited > self.timeout:
-                raise FedunlearnError(self._silence(waiting, unseated))
-            self._note_missing(unseated)
+            now, unseated = time.monotonic(), [client for client in waiting if client not in seats]
+            why = self.seating.explain(unseated) if unseated else ""
+            if unseated and not why and now < called + GRACE_SECONDS:
+                started = now  # a roll call that waits for dead nodes is not the clients' fault
+            if now > started + self.timeout:
+                raise FedunlearnError(self._silence(waiting, unseated, why))
+            if why and not self._missed.issuperset(unseated):
+                self._missed.update(unseated)
+                self.console.note(f"note: waiting for {', '.join(unseated)}: {why}")
             self._probe()
-            time.sleep(min(waited / 10, MAX_PAUSE_SECONDS))
+            time.sleep(min((now - called) / 10, MAX_PAUSE_SECONDS))
 
     def _send(self, seats: Mapping[str, Seat]) -> None:
         for key, sent in list(self._sent.items()):
@@ -100,20 +107,19 @@ class Exchange:
     def _fail(self, key: str, error: FedunlearnError) -> None:
         client, tries = self._sent.pop(key).clients[0], self.seating.tries
         self._failures[client] += 1
-        if tries == 1 or isinstance(error, InputError):
+        if tries == 1:
+            raise error
+        if not re.match(rf"{re.escape(client)}\b", str(error)):
+            error = type(error)(f"{client}: {error}")
+        if isinstance(error, InputError):
             raise error
         if self._failures[client] == tries:
             raise type(error)(f"{error} (tried {tries} times)")
         self.console.note(f"note: {error}. Trying again.")
 
-    def _note_missing(self, unseated: list[str]) -> None:
-        if set(unseated) - self._missed and (why := self.seating.explain(unseated)):
-            self._missed.update(unseated)
-            self.console.note(f"note: waiting {self.timeout:g} s for {', '.join(unseated)}: {why}")
-
-    def _silence(self, waiting: list[str], unseated: list[str]) -> str:
+    def _silence(self, waiting: list[str], unseated: list[str], why: str) -> str:
         text = f"no reply from {', '.join(waiting)} within {self.timeout:g} s."
-        if unseated and (why := self.seating.explain(unseated)):
+        if why:
             return (
                 f"{text} {', '.join(unseated)}: {why}. Start the SuperNode or, if the machine "
                 "was replaced, see `rebind`."

@@ -8,7 +8,7 @@ from flwr.serverapp import Grid
 from strategies.seating import Seat, answer_in, roll_call
 
 # How long a claim to a name waits for a rival's. A dead node stays listed, but never answers.
-GRACE_SECONDS = 20.0
+GRACE_SECONDS = 15.0
 
 
 class RollCall:

@@ -27,7 +27,7 @@ NGINX = shutil.which("nginx", path=ENVIRONMENT["PATH"])
 
 
 def may_make_namespaces():
-    command = ["sh", "-c", "unshare -nm ip link add a type veth peer b"]
+    command = ["sh", "-c", "unshare -nm ip link add name one type veth peer name two"]
     return subprocess.run(command, env=ENVIRONMENT, capture_output=True).returncode == 0
 
 
@@ -147,7 +147,7 @@ class Machines:
 
     def _connect(self, member, cable, address):
         self.server.run(
-            "ip", "link", "add", cable, "type", "veth", "peer", "eth0", "netns", member.pid
+            "ip", "link", "add", cable, "type", "veth", "peer", "name", "eth0", "netns", member.pid
         )
         ends = ((self.server, cable, PUBLIC, address), (member, "eth0", address, PUBLIC))
         for machine, device, own, peer in ends:

@@ -3,6 +3,7 @@
 import base64
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
@@ -39,8 +40,9 @@ def read_public_key(path: Path) -> bytes:
 @cache
 def fingerprint(public_key: bytes) -> str:
     """What `ssh-keygen -l` shows of a key that Flower holds."""
-    key = serialization.load_pem_public_key(public_key)
-    if not isinstance(key, ec.EllipticCurvePublicKey):
-        return "no ECDSA key"
+    try:
+        key = cast(ec.EllipticCurvePublicKey, serialization.load_pem_public_key(public_key))
+    except ValueError:
+        raise InputError("this SuperLink simulates its nodes, so give it a 'federation'") from None
     digest = serialization.ssh_key_fingerprint(key, hashes.SHA256())
     return f"SHA256:{base64.b64encode(digest).decode().rstrip('=')}"

@@ -61,6 +61,14 @@ def port_is_free(port: int) -> bool:
     return False
 
 
+def under_superlink_with_database() -> bool:
+    with suppress(psutil.Error):
+        for parent in psutil.Process().parents():
+            if any(Path(word).name == "flower-superlink" for word in parent.cmdline()[:2]):
+                return any(word.startswith("--database") for word in parent.cmdline())
+    return False
+
+
 def _end_all(leader: subprocess.Popen[bytes]) -> None:
     """End every process in the leader's session and its children's, Ray's orphans included."""
     sessions = {leader.pid}

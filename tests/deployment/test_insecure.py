@@ -26,7 +26,9 @@ def test_a_restarted_node_has_a_new_id_and_goes_on_under_its_name(machine, feder
         command = ["flower-supernode", "--insecure", "--superlink", address, "--port", free_port()]
         machine.start(name, *command, "--node-config", config)
 
-    machine.start("superlink", "flower-superlink", "--insecure", "--port", port)
+    machine.start(
+        "superlink", "flower-superlink", "--insecure", "--port", port, "--database=state.db"
+    )
     for name in names:
         start_node(name)
     wait_for(lambda: all("SuperNode ID" in machine.log(name) for name in names))
@@ -38,3 +40,9 @@ def test_a_restarted_node_has_a_new_id_and_goes_on_under_its_name(machine, feder
     assert train.wait(300) == 0, machine.log("train")
     inline = api.train(federation, tmp_path / "inline", settings={"rounds": 3})
     assert api.State(tmp_path / names[0]).model().sha256 == inline.status().model.sha256
+
+    kill(machine.processes[names[2]])
+    command = ["fedunlearn", "forget", "store", "--yes", "--method=retrain", "--set=rounds=1"]
+    assert "has a --database" in machine.run(*command, "--client", names[2]).stderr
+    expected = inline.forget(names[2], method="retrain", settings={"rounds": 1})
+    assert api.State(tmp_path / names[0]).model().sha256 == expected.model.sha256

@@ -94,12 +94,12 @@ def test_a_supernode_without_a_registered_key_cannot_join(machines, trained):
     (member.folder / "stranger").write_bytes(new_key_pair()[0])
     command = ["flower-supernode", "--superlink", f"{machines.host}:{machines.port}"]
     command += ["--root-certificates", "site/ca.crt", "--port", free_port()]
-    for key, cause in (
-        (["--auth-supernode-private-key", "stranger"], "activate"),
-        ([], "initialize"),
-    ):
-        refused = member.run("env", "FLWR_HOME=flower", *command, *key, status=1)
-        assert f"Failed to {cause}" in refused.stdout + refused.stderr
+    for name, key in {
+        "unregistered": ["--auth-supernode-private-key=stranger"],
+        "keyless": [],
+    }.items():
+        assert member.start(name, "env", "FLWR_HOME=flower", *command, *key).wait(120) == 1
+        assert "Failed to initialize the connection" in member.log(name)
     listed = machines.server.run("flwr", "supernode", "list", "trial", "--format", "json")
     assert len(json.loads(listed.stdout)["nodes"]) == len(MEMBERS)
 

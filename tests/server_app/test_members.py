@@ -5,6 +5,7 @@ import tomllib
 
 import numpy as np
 import pytest
+import torch
 
 from fedunlearn import api
 from fedunlearn.cli.main import main
@@ -12,7 +13,7 @@ from fedunlearn.deployment.keys import fingerprint, read_public_key
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.store.ledger import bound_keys
 from fedunlearn.store.manifest import read_manifest
-from strategies import roll_call
+from strategies import exchange, roll_call
 from tests.banks import QUICK, banks, files_in, trained
 from tests.real_data import ROOT
 from tests.sites import HASTY, Sites
@@ -60,6 +61,7 @@ def test_the_models_are_the_inline_engines_and_each_member_gets_them(method, sit
         (sha256(inline), ["a", "b"]),
     ]
     assert list(files_in(sites["a"].state)) == ["model.safetensors"]
+    assert sorted(files_in(sites["c"].state)) == ["model.safetensors", "noise-key"]
     own, central = (
         holder.predict(sites.federation / "a") for holder in (api.State(sites["a"].state), store)
     )
@@ -134,6 +136,14 @@ def test_without_tls_a_new_node_takes_only_a_dead_ones_place(
         assert sha256(sites.train()) == sha256(inline) == held_by(sites.nodes[-1])
 
 
+def test_a_dead_node_does_not_use_up_the_members_time(inline, tmp_path, monkeypatch):
+    for module in (roll_call, exchange):
+        monkeypatch.setattr(module, "GRACE_SECONDS", 1.5)
+    sites = Sites(tmp_path, banks("abc"), monkeypatch, insecure=True)
+    sites.add("z").fault = lambda message, answer: None
+    assert sha256(sites.train({"timeout": 0.75})) == sha256(inline)
+
+
 def test_a_store_with_keys_never_falls_back_to_names(sites):
     store = sites.train()
     sites.insecure, sites["a"].online = True, False
@@ -155,6 +165,12 @@ def test_a_wrong_node_config_is_named(change, message, sites):
     sites["b"].config |= change
     with pytest.raises(InputError, match=message):
         sites.train()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_an_error_that_does_not_name_its_member_gets_the_name(sites):
+    with pytest.raises(InputError, match=r"^a: setting 'device'"):
+        sites.train({"device": "cuda"})
 
 
 def test_a_replaced_machine_is_rebound_and_the_old_one_is_out(sites, inline):
@@ -250,7 +266,7 @@ def test_flwr_run_has_the_commands_defaults_and_options(sites, tmp_path):
 
     store = str(tmp_path / "store")
     columns = {"ignore-column": '["amount"]'}
-    flwr_run(task="train", store=store, member="a, b,c", rounds=4, seed=3, **columns)
+    flwr_run(task="train", store=store, member="a, b,c", rounds=4, seed=3, superlink="x", **columns)
     flwr_run(task="forget", store=store, client="c", method="retrain")
     inline = api.train(
         sites.federation,
@@ -259,6 +275,9 @@ def test_flwr_run_has_the_commands_defaults_and_options(sites, tmp_path):
         settings={"rounds": 4, "seed": 3},
     )
     assert sha256(api.Store(store)) == inline.forget("c", method="retrain").model.sha256
+    assert api.Store(store).status().superlink == "x"
+    with pytest.raises(InputError, match="no members on a SuperLink"):
+        flwr_run(task="forget", store=str(inline.path), client="b")
     with pytest.raises(InputError, match="absolute path"):
         flwr_run(task="forget", store="store", client="b")
     with pytest.raises(InputError, match="is a member's, but this task simulates"):
