@@ -15,7 +15,7 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/fedunlearn experiment --engine ray
+	$(BIN)/fedunlearn experiment --engine ray --set audit=true
 
 test: install
 	$(BIN)/ruff check .

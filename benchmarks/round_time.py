@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import fmean
 from unittest.mock import patch
 
-from fedunlearn import api
+from fedunlearn import api, versions
 from fedunlearn.cli.main import main
 from fedunlearn.deployment.trial import CONNECTION, write_trial
 from fedunlearn.engines import superlink
@@ -44,7 +44,8 @@ def start(root: Path, names: list[str], stack: ExitStack) -> None:
 
 def round_seconds(app: str, names: list[str], store: Path) -> tuple[float, str]:
     """The first round counts too, in which ours parses the tables and writes its cache."""
-    with patch.multiple(superlink, CLIENT_APP=app, PACKAGES=(*superlink.PACKAGES, "benchmarks")):
+    packages = (*versions.PACKAGES, "benchmarks")
+    with patch.object(superlink, "CLIENT_APP", app), patch.object(versions, "PACKAGES", packages):
         api.train(api.Deployment(CONNECTION, names), store, settings={"rounds": ROUNDS})
     trained = read_manifest(store).latest
     assert trained

@@ -4,7 +4,7 @@ A host is only a cache: any process can rebuild it from its context and a messag
 """
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Protocol
 
@@ -54,14 +54,13 @@ class FolderHost:
     def __init__(self, task: Task) -> None:
         self._federation, self._states = Path(task.federation), Path(task.store, CLIENTS)
         self._holdings: dict[str, TableHolding] = {}
-        self._parse = lru_cache(maxsize=1)(Briefing.model_validate_json)
+        self._parse = cache(Briefing.model_validate_json)
 
     def client(self, name: str, header: Header) -> Client:
         briefing, held = self._parse(header.briefing), self._holdings.get(name)
         if held is None or held.briefing is not briefing:
-            source = (
-                held.source if held else Source(self._federation / name, name, briefing.columns)
-            )
+            folder = self._federation / name
+            source = held.source if held else Source(folder, name, briefing.columns)
             source.require_unchanged(header.fingerprints.get(name, source.fingerprint))
             held = TableHolding(source, briefing, header.seed, self._states / name)
             self._holdings[name] = held

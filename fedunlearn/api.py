@@ -3,11 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from fedunlearn.errors import FedunlearnError, InputError
-from fedunlearn.store.manifest import COPY, read_manifest
+from fedunlearn.settings import ReplaySettings
+from fedunlearn.store.integrity import Replay, Verification, alterations, why_no_replay
+from fedunlearn.store.manifest import COPY, read_manifest, read_trained
 from fedunlearn.store.plan import Plan
 from fedunlearn.store.status import CurrentModel, Status
 from fedunlearn.tables.columns import Columns
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 
     from fedunlearn.deployment.copy import Copy
     from fedunlearn.prediction import Prediction
+    from fedunlearn.report.content import Report
 
 __all__ = [
     "Columns",
@@ -34,6 +38,17 @@ __all__ = [
 AnyPath = str | Path
 Given = Mapping[str, Any] | None
 Names = str | Iterable[str]
+
+
+class How(TypedDict, total=False):
+    """The options of a request. Without `audit`, one that is pending keeps its own choice."""
+
+    method: str
+    settings: Given
+    without: Names
+    audit: bool | None
+    reference: str
+    received: date | str
 
 
 @dataclass(frozen=True)
@@ -126,25 +141,47 @@ class Store(_HoldsModel):
     def status(self) -> Status:
         return Status.of(self.path, read_manifest(self.path))
 
-    def plan(
-        self, clients: Names = (), *, method: str = "", settings: Given = None, without: Names = ()
-    ) -> Plan:
+    def plan(self, clients: Names = (), **how: Unpack[How]) -> Plan:
         """Say what `forget`, or without clients `resume`, would do. Nothing is changed."""
-        return Plan.model_validate(self._request("plan", clients, method, settings, without))
+        return Plan.model_validate(self._request("plan", clients, **how))
 
-    def forget(
-        self, clients: Names, *, method: str = "", settings: Given = None, without: Names = ()
-    ) -> Status:
+    def forget(self, clients: Names, **how: Unpack[How]) -> Status:
         """Take clients out of the model: exactly, unless `method` names an approximate one."""
         if not (names := _names(clients)):
             raise InputError("name at least one client to forget")
-        self._request("forget", names, method, settings, without)
+        self._request("forget", names, **how)
         return self.status()
 
-    def resume(self, *, method: str = "", settings: Given = None, without: Names = ()) -> Status:
+    def resume(self, **how: Unpack[How]) -> Status:
         """Serve the requests that are pending, or send the model to members that have missed it."""
-        self._request("forget", (), method, settings, without)
+        self._request("forget", (), **how)
         return self.status()
+
+    def verify(
+        self, *, replay: bool = True, head: str = "", settings: Given = None
+    ) -> Verification:
+        """What is wrong is in the result, and not raised. `head` is a hash from an earlier day."""
+        ReplaySettings.parse(settings or {})
+        manifest = read_trained(self.path)
+        problems = alterations(self.path, manifest, head)
+        if problems or not replay:
+            why = "the store is altered." if problems else "that was not asked for."
+            found = Replay(outcome="not replayed", detail=why)
+        else:
+            found = why_no_replay(manifest) or self._replay(settings)
+            manifest = read_manifest(self.path)
+        entries = len(manifest.ledger)
+        return Verification(problems=problems, replay=found, entries=entries, head=manifest.head)
+
+    def report(self, out: AnyPath) -> "Report":
+        """Write `report.html` and `report.json` into the folder `out`."""
+        from fedunlearn.report.pages import write_report
+
+        if (folder := _absolute(out)).is_relative_to(self.path):
+            raise InputError(f"{folder} is in the store. Name a folder outside it.")
+        if problems := alterations(self.path, read_trained(self.path)):
+            raise FedunlearnError(f"{self.path} is altered, and so is no evidence: {problems[0]}")
+        return write_report(self.path, folder)
 
     def rebind(self, member: str, key: AnyPath, *, settings: Given = None) -> Status:
         """Bind a member to the public key in this file, and send its machine the model."""
@@ -153,10 +190,26 @@ class Store(_HoldsModel):
         return self.status()
 
     def _request(
-        self, task: str, clients: Names, method: str, settings: Given, without: Names
+        self,
+        task: str,
+        clients: Names,
+        *,
+        method: str = "",
+        settings: Given = None,
+        without: Names = (),
+        audit: bool | None = None,
+        reference: str = "",
+        received: date | str = "",
     ) -> Any:
-        given = {"leavers": _names(clients), "method": method, "without": _names(without)}
-        return _run(task, self._place(), self.path, self._columns, settings, **given)
+        who = {"leavers": _names(clients), "without": _names(without)}
+        how = {"method": method, "audit": audit, "reference": reference, "received": str(received)}
+        return _run(task, self._place(), self.path, self._columns, settings, **who, **how)
+
+    def _replay(self, settings: Given) -> Replay:
+        try:
+            return Replay.model_validate(_run("replay", self._place(), self.path, None, settings))
+        except FedunlearnError as error:
+            return Replay(outcome="cannot replay", detail=str(error))
 
     def _place(self) -> AnyPath | Deployment:
         known = read_manifest(self.path).for_requests

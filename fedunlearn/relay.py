@@ -1,7 +1,7 @@
 """The folder through which a command follows its task in another process of this machine.
 
-The task writes its output and its outcome there. The command holds a lock on the folder, so the
-task knows when nobody is waiting any more, even after `kill -9`.
+The task reads its config there, and writes its output and its outcome. The command holds a lock on
+the folder, so the task knows when nobody is waiting any more, even after `kill -9`.
 """
 
 import fcntl
@@ -13,7 +13,7 @@ import sys
 import tempfile
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +24,7 @@ from fedunlearn.console import Console
 from fedunlearn.errors import FedunlearnError
 from fedunlearn.files import written_whole
 
-OUT, ERR, OUTCOME = "stdout", "stderr", "outcome.json"
+CONFIG, OUT, ERR, OUTCOME = "config.json", "stdout", "stderr", "outcome.json"
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Listener:
 
 
 @contextmanager
-def listening() -> Iterator[Listener]:
+def listening(config: Mapping[str, object]) -> Iterator[Listener]:
     """The command's end."""
     with (
         tempfile.TemporaryDirectory(prefix="fedunlearn-", ignore_cleanup_errors=True) as folder,
@@ -56,10 +56,11 @@ def listening() -> Iterator[Listener]:
         Path(folder, ERR).open("w+", encoding="utf-8", newline="") as err,
     ):
         fcntl.flock(out, fcntl.LOCK_EX)
+        Path(folder, CONFIG).write_text(json.dumps(config))
         yield Listener(Path(folder), out, err)
 
 
-def report_to(folder: Path, task: Callable[[Console], object]) -> None:
+def report_to(folder: Path, task: Callable[[dict[str, Any], Console], object]) -> None:
     """The task's end."""
     if not os.access(folder / OUT, os.W_OK):
         raise FedunlearnError(
@@ -74,7 +75,9 @@ def report_to(folder: Path, task: Callable[[Console], object]) -> None:
     ):
         outcome: dict[str, object] = {}
         try:
-            outcome = {"result": task(Console(out, err))}
+            outcome = {
+                "result": task(json.loads((folder / CONFIG).read_bytes()), Console(out, err))
+            }
         except Exception as error:
             foreseen = isinstance(error, FedunlearnError | OSError)
             text = str(error) if foreseen else traceback.format_exc()

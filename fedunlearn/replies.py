@@ -36,5 +36,8 @@ def require_amounts(values: Mapping[str, Any], *names: str) -> None:
 
 def require_score(values: Mapping[str, Any]) -> None:
     require_amounts(values, "nodes", "correct", "loss")
-    if values["correct"] > values["nodes"]:
-        raise ValueError("more nodes are correct than were scored")
+    if not (
+        isinstance(values["nodes"] + values["correct"], int)
+        and values["correct"] <= values["nodes"]
+    ):
+        raise ValueError("'correct' is no count of some of the 'nodes'")

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from fedunlearn.errors import InputError
 from fedunlearn.graphs.backdoor import Backdoor
-from fedunlearn.graphs.graph import Graph
+from fedunlearn.graphs.graph import Graph, Indices
 from fedunlearn.graphs.partition import PARTITIONS
 from fedunlearn.graphs.protocols import PROTOCOLS, Share
 from fedunlearn.randomness import Dice
@@ -15,9 +17,13 @@ MIN_NODES_PER_CLIENT = 5
 
 @dataclass(frozen=True)
 class Scenario:
-    """Each client's graph, poisoned if it is a leaver, and the backdoor that poisoned it."""
+    """Each client's graph, poisoned if it is a leaver, and the backdoor that poisoned it.
+
+    `untouched` has the nodes that the poison has neither added nor relabelled.
+    """
 
     graphs: dict[str, Graph]
+    untouched: dict[str, Indices]
     backdoor: Backdoor
 
 
@@ -51,9 +57,13 @@ def deal(graph: Graph, settings: Dealing, seed: int) -> dict[str, Share]:
 
 
 def build_scenario(graph: Graph, settings: ExperimentSettings, seed: int) -> Scenario:
-    graphs = {name: share.graph for name, share in deal(graph, settings, seed).items()}
-    leavers = leaver_names(settings, seed)
+    clean = {name: share.graph for name, share in deal(graph, settings, seed).items()}
+    graphs, leavers = dict(clean), leaver_names(settings, seed)
     backdoor = Backdoor.draw(graphs[leavers[0]], Dice(seed)("backdoor"))
     for name in leavers:
         graphs[name] = backdoor.plant(graphs[name], Dice(seed, name)("victims"))
-    return Scenario(graphs, backdoor)
+    untouched = {
+        name: np.flatnonzero(own.labels == graphs[name].labels[: own.size])
+        for name, own in clean.items()
+    }
+    return Scenario(graphs, untouched, backdoor)

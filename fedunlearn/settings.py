@@ -17,6 +17,7 @@ from fedunlearn.options import Listed, Options, choose
 # Flower's run config has no null, so for these keys AUTO stands for the protocol's default.
 BY_PROTOCOL = frozenset(PROTOCOLS["clean"].defaults)
 AUTO = "auto"
+TIMEOUT = 600.0
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 AnyOptions = TypeVar("AnyOptions", bound=Options)
@@ -36,7 +37,7 @@ class Settings(Options):
     dp_epsilon: float = Field(1.0, ge=0.05, le=50)
     dp_delta: float = Field(1e-5, ge=1e-12, le=0.1)
     device: str = AUTO
-    timeout: float = Field(600.0, gt=0)
+    timeout: float = Field(TIMEOUT, gt=0)
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], kind: str = "setting") -> Self:
@@ -106,6 +107,12 @@ class StoreSettings(Settings):
         return tuple(sorted(set(map(HISTORIES.check, names))))
 
 
+class ReplaySettings(Options):
+    """All else is as the request had it."""
+
+    timeout: float = Field(TIMEOUT, gt=0)
+
+
 class Dealing(Options):
     """A graph, and how it is dealt out to clients."""
 
@@ -144,6 +151,7 @@ class ExperimentSettings(Settings, Dealing):
     seeds: Listed[Seed] = Field((0, 1), min_length=1)
     clients: int = Field(10, ge=2, le=1000)
     leavers: int = Field(4, ge=1)
+    audit: bool = False
     out: str = Field("results", min_length=1)
 
     @field_validator("methods")

@@ -8,7 +8,7 @@ import torch
 from fedunlearn import learning
 from fedunlearn.graphs.backdoor import Backdoor
 from fedunlearn.graphs.datasets import load_dataset
-from fedunlearn.graphs.graph import Part
+from fedunlearn.graphs.graph import Graph, Indices, Part
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.scenario import build_scenario
 from fedunlearn.settings import ExperimentSettings
@@ -19,11 +19,16 @@ from fedunlearn.weights import Weights
 @dataclass(frozen=True)
 class SimulatedHolding:
     inputs: Inputs
+    untouched: Indices
     backdoor: Backdoor
 
     @property
     def device(self) -> torch.device:
         return self.inputs.device
+
+    def audited(self, schema: str) -> Graph:
+        """Poisoned nodes have no held-out match, and an audit is not to lean on the backdoor."""
+        return self.inputs.graph.subgraph(self.untouched)
 
     def noise_key(self, upload: Weights) -> str:
         """No secret, so that an experiment can be repeated."""
@@ -50,7 +55,9 @@ class Simulation:
         if seed != self._seed:
             scenario = build_scenario(self._graph, self._settings, seed)
             self._holdings = {
-                name: SimulatedHolding(Inputs.of(graph, self._device), scenario.backdoor)
+                name: SimulatedHolding(
+                    Inputs.of(graph, self._device), scenario.untouched[name], scenario.backdoor
+                )
                 for name, graph in scenario.graphs.items()
             }
             self._seed = seed

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import torch
 
+from fedunlearn.graphs.graph import Graph
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.randomness import Dice
@@ -28,6 +29,9 @@ class Holding(Protocol):
 
     @property
     def device(self) -> torch.device: ...
+
+    def audited(self, schema: str) -> Graph:
+        """The data that an audit examines. Tables are read by `schema`, which is JSON."""
 
     def noise_key(self, upload: Weights) -> str:
         """The purpose from which to draw the noise that hides `upload`."""

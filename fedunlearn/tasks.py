@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from fedunlearn.errors import InputError
-from fedunlearn.options import read_list
+from fedunlearn.options import choose, read_list
 from fedunlearn.records import Record
 from fedunlearn.tables.columns import Columns
 
@@ -21,7 +21,7 @@ RunConfig = dict[str, bool | int | float | str]
 _LISTS = {"member": "members", "client": "leavers", "without": "without"}
 _COLUMN_LISTS = {f"{role}-column": role for role in ("ignore", "keep", "category")}
 _COLUMNS = {"id-column": "id", "label-column": "label"}
-_TEXTS = ("method", "key")
+_TEXTS = ("method", "key", "reference", "received")
 LIFE_CYCLE_KEYS = (*_LISTS, *_COLUMN_LISTS, *_COLUMNS, *_TEXTS, "resume", "seed", "keep")
 
 
@@ -35,7 +35,10 @@ class Arguments(Record):
     without: list[str] = []
     method: str = ""
     key: str = ""
+    reference: str = ""
+    received: str = ""
     resume: bool = False
+    audit: bool | None = None
 
     @classmethod
     def from_keys(cls, given: Mapping[str, Any]) -> "Arguments":
@@ -44,8 +47,8 @@ class Arguments(Record):
         columns |= {role: _names(rest.pop(k)) for k, role in _COLUMN_LISTS.items() if k in rest}
         own: dict[str, Any] = {key: str(rest.pop(key, "")) for key in _TEXTS}
         own |= {name: _names(rest.pop(key, "")) for key, name in _LISTS.items()}
-        resume = str(rest.pop("resume", "")).lower() == "true"
-        return cls(settings=rest, columns=Columns(**columns), resume=resume, **own)
+        own |= {key: _flag(key, rest.pop(key)) for key in ("resume", "audit") if key in rest}
+        return cls(settings=rest, columns=Columns(**columns), **own)
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,10 @@ class Task:
     def run_config(self) -> RunConfig:
         config = asdict(self)
         return {**config.pop("settings"), **config}
+
+
+def _flag(key: str, value: object) -> bool:
+    return choose(f"value of '{key}'", str(value).lower(), ("true", "false")) == "true"
 
 
 def _names(value: object) -> list[str]:

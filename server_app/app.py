@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 
 from flwr.app import ConfigRecord, Context
@@ -19,6 +18,7 @@ from fedunlearn.tasks import RESULT, Task
 from server_app.copies import run_rebind
 from server_app.experiment import rehearse_experiment, run_experiment
 from server_app.forget import run_forget, run_plan
+from server_app.replay import run_replay
 from server_app.train import run_check, run_train
 
 Run = Callable[[Grid, Task, Console], object]
@@ -28,6 +28,7 @@ LIFE_CYCLE: Mapping[str, Run] = {
     "plan": run_plan,
     "forget": run_forget,
     "rebind": run_rebind,
+    "replay": run_replay,
 }
 TASKS: Mapping[str, Run] = {
     **LIFE_CYCLE,
@@ -43,23 +44,26 @@ def main(grid: Grid, context: Context) -> None:
     fix_threads()
     task = Task.read(context.run_config)
     try:
-        run = TASKS[choose("task", task.task, TASKS)]
         if task.console:
-            report_to(Path(task.console), partial(run, grid, task))
+            report_to(Path(task.console), lambda config, out: _run(grid, Task.read(config), out))
         elif task.task in LIFE_CYCLE and not task.arguments:
-            _run_as_typed(run, grid)
+            _run_as_typed(grid)
         else:
-            context.state[RESULT] = ConfigRecord({RESULT: json.dumps(run(grid, task, Console()))})
+            context.state[RESULT] = ConfigRecord({RESULT: json.dumps(_run(grid, task, Console()))})
     except FedunlearnError:
         if in_flower_process("flwr-simulation", "flwr-serverapp"):
             sys.tracebacklimit = 0  # Flower logs what we raise; the message is all that helps.
         raise
 
 
-def _run_as_typed(run: Run, grid: Grid) -> None:
+def _run(grid: Grid, task: Task, console: Console) -> object:
+    return TASKS[choose("task", task.task, TASKS)](grid, task, console)
+
+
+def _run_as_typed(grid: Grid) -> None:
     """For `flwr run`. The defaults in pyproject.toml are an experiment's, so they do not count."""
     task, console = Task.read(grid.run.override_config), Console()
     if task.task != "check" and not Path(task.store).is_absolute():
         raise InputError("give 'task' and 'store' in --run-config, the store as an absolute path")
-    if result := run(grid, task, console):
+    if result := _run(grid, task, console):
         console.result(json.dumps(result, indent=2))

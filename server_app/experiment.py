@@ -17,10 +17,12 @@ from fedunlearn.settings import ExperimentSettings
 from fedunlearn.steps import Parcel
 from fedunlearn.tasks import Task
 from fedunlearn.weights import Weights, sha256
+from strategies.auditing import Before, audit
 from strategies.federation import Call, Federation
 from strategies.history import Trained, train_keeping
 from strategies.job import Job, check_extensions
 from strategies.method import Past, load_method
+from strategies.methods.regen import recover
 from strategies.request import Request
 from strategies.seating import seat_clients
 from strategies.stopping import pool_scores
@@ -90,21 +92,35 @@ class Experiment:
             trained = train_keeping(job, request.members, needs)
         except DivergedError as error:
             raise DivergedError(f"training, seed {seed}: {error}. Try a lower rate.") from None
+        served = []
         for name in self.methods:
             self.console.stage = f"seed {seed}, {name}"
             try:
-                row = self._run_method(name, job, request, trained)
+                row, model = self._run_method(name, job, request, trained)
             except DivergedError as error:
                 self.results.failures.append({"seed": seed, "method": name, "error": str(error)})
                 self.console.note(f"{self.console.stage}: failed")
             else:
-                self.results.rows.append(row)
+                served.append((row, model))
                 self.console.note(f"{self.console.stage}: done in {row['seconds']:.1f} s")
+        if self.settings.audit and served:
+            self._audit(job, request, trained.model, served)
+        self.results.rows += [row for row, _ in served]
         self.results.save()
+
+    def _audit(
+        self, job: Job, request: Request, old: Weights, served: list[tuple[dict[str, Any], Weights]]
+    ) -> None:
+        self.console.stage = f"seed {self.federation.seed}, audit"
+        before = Before(old, recover(job, request, old))
+        audits = audit(job, request, before, [model for _, model in served])
+        for (row, _), found in zip(served, audits, strict=True):
+            row |= {"verdict": found.verdict, "membership_auc": found.membership_auc}
+            row["audit"] = found.model_dump(mode="json")
 
     def _run_method(
         self, name: str, job: Job, request: Request, trained: Trained
-    ) -> dict[str, Any]:
+    ) -> tuple[dict[str, Any], Weights]:
         method = self.methods[name]
         past = Past(trained.model, trained.kept(method.needs))
         with self.federation.meter() as cost:
@@ -114,7 +130,7 @@ class Experiment:
             "features": job.features,
             "classes": job.classes,
         }
-        return {
+        row = {
             "dataset": dataset_label(self.settings.dataset),
             "seed": self.federation.seed,
             "method": name,
@@ -125,6 +141,7 @@ class Experiment:
             "model_sha256": sha256(outcome.model, schema),
             **outcome.details,
         }
+        return row, outcome.model
 
     def _score(self, model: Weights, request: Request) -> dict[str, float | None]:
         """`asr` is None where every test node is of the target class."""

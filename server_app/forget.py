@@ -5,10 +5,11 @@ from typing import Any
 
 from flwr.serverapp import Grid
 
+from fedunlearn.audit.figures import Audit
 from fedunlearn.console import Console
 from fedunlearn.engines.processes import under_superlink_with_database
 from fedunlearn.errors import FedunlearnError, InputError, with_remedy
-from fedunlearn.store.ledger import Served, bound_keys, unserved
+from fedunlearn.store.ledger import Served, unserved
 from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.reader import read_histories, read_model
 from fedunlearn.store.tensors import Model
@@ -17,11 +18,12 @@ from fedunlearn.tables.agreement import NO_SUCH_COLUMN, Agreement, absent_column
 from fedunlearn.tables.spelling import column_key
 from fedunlearn.tasks import Task
 from server_app.copies import send_copies
-from server_app.members import Members
+from server_app.members import Members, seating_of
 from server_app.requests import Work, decide, default_method
+from strategies.auditing import Before, audit
+from strategies.job import Job
 from strategies.method import Past
-from strategies.roster import Roster
-from strategies.seating import Seating, seat_clients
+from strategies.methods.regen import recover
 
 COPIES = "The remaining members' copies will be replaced. A leaver's own is out of reach."
 DATABASE = (
@@ -67,12 +69,7 @@ class Forgetting:
         self._histories = read_histories(store, self._manifest)
         self.work: Work = decide(self._manifest, task, self._histories)
         work, self._console = self.work, console
-        if task.federation:
-            seating: Seating = seat_clients(grid, self._manifest.members, work.settings.timeout)
-        elif keys := bound_keys(self._manifest.ledger):
-            seating = Roster(grid, keys)
-        else:
-            raise InputError(f"{store} has no members on a SuperLink, but a federation's folder.")
+        seating = seating_of(grid, task, self._manifest, work.settings)
         self._members = Members(grid, seating, work.settings, work.columns, console)
         if not work.entries:
             return
@@ -83,7 +80,7 @@ class Forgetting:
                 "Say where they are with --federation."
             )
         self._check_names(task.given.columns.named)
-        if work.method.asks_leavers:
+        if work.plan.asks_leavers:
             self._require_leavers()
 
     def late_members(self) -> list[str]:
@@ -129,15 +126,18 @@ class Forgetting:
             members.save_rounds_in(writer.path, method=work.plan.method, start=start)
             outcome = work.method.run(job, work.request, past)
         model = Model(outcome.model, work.settings.backbone, schema)
+        found = self._audit(job, model) if work.plan.audit else None
         entry = Served(
             **members.describe(model, cost),
             clients=remaining,
             absent=work.plan.absent,
-            accuracy=members.hand_over(writer, model, remaining, columns, approximate=bool(start)),
+            **members.hand_over(writer, model, remaining, columns, approximate=bool(start)),
             requests=[entry.id for entry in work.entries],
             method=work.plan.method,
             guarantee=work.plan.guarantee,
             details=dict(outcome.details),
+            sources=members.sources,
+            audit=found,
         )
         still_kept = {
             name: {owner: own for owner, own in records.items() if owner not in work.plan.leavers}
@@ -145,6 +145,19 @@ class Forgetting:
         }
         place = work.entries[-1].model_dump(include={"federation", "superlink"})
         writer.land(entry, model, still_kept, columns=columns, **place)
+        if found:
+            self._console.note(f"Audit: {found.verdict}. {found.meaning}")
+
+    def _audit(self, job: Job, model: Model) -> Audit:
+        """The model is final by now, so nothing that is measured can reach it."""
+        old, request = self._old, self.work.request
+        with with_remedy("That was in the audit. --no-audit goes on without one."):
+            self._members.brief(old.schema)
+            before = Before(
+                old.weights, recover(job, request, old.weights), old.schema.model_dump_json()
+            )
+            self._members.brief(model.schema)
+            return audit(job, request, before, [model.weights], model.schema.model_dump_json())[0]
 
     def _check_names(self, names: tuple[str, ...]) -> None:
         """A mistyped --ignore-column would leave the column in the model."""
@@ -173,9 +186,15 @@ class Forgetting:
         return changes
 
     def _require_leavers(self) -> None:
-        with with_remedy(
-            f"'{self.work.plan.method}' needs the leavers to take part. "
-            f"--method {default_method(self.work.settings)} does not, and is exact."
-        ):
-            self._members.job_as_before(self._old.schema, self.work.request.leavers)
-        self._members.release(self.work.request.leavers)  # no last message will purge a cache
+        work = self.work
+        if work.method.asks_leavers:
+            remedy = (
+                f"'{work.plan.method}' needs the leavers to take part. "
+                f"--method {default_method(work.settings)} does not, and is exact."
+            )
+        else:
+            remedy = "An audit needs the leavers to take part. With --no-audit they need not."
+        with with_remedy(remedy):
+            examples = self._members.require_leavers(self._old.schema, work.request.leavers)
+            if work.method.asks_leavers and not any(examples.values()):
+                raise InputError(f"{', '.join(examples)}: no labelled nodes to train on.")

@@ -9,13 +9,13 @@ from flwr.serverapp import Grid
 
 from fedunlearn import training_steps
 from fedunlearn.console import Console
-from fedunlearn.deployment.site import keep_model
+from fedunlearn.deployment.site import end_task, keep_model
 from fedunlearn.errors import InputError
 from fedunlearn.settings import StoreSettings
 from fedunlearn.steps import Parcel, Step
 from fedunlearn.store.checkpoints import Checkpoints
-from fedunlearn.store.ledger import Delivered
-from fedunlearn.store.manifest import CHECKPOINTS
+from fedunlearn.store.ledger import Delivered, Provenance, Tested, bound_keys, residue
+from fedunlearn.store.manifest import CHECKPOINTS, Manifest
 from fedunlearn.store.tensors import Model
 from fedunlearn.store.writer import Writer
 from fedunlearn.tables import holding
@@ -24,17 +24,29 @@ from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.findings import refusal
 from fedunlearn.tables.schema import Schema
 from fedunlearn.tables.survey import Survey
+from fedunlearn.tasks import Task
 from fedunlearn.versions import library_versions
 from strategies.federation import Call, Cost, Federation
 from strategies.job import Job
 from strategies.roster import Roster
-from strategies.seating import Seating
+from strategies.seating import Seating, seat_clients
 from strategies.stopping import pool_scores
 
 APPROXIMATE = "A member was forgotten approximately, so some of its data may be left in this model."
 
 
+def seating_of(grid: Grid, task: Task, manifest: Manifest, settings: StoreSettings) -> Seating:
+    if task.federation:
+        everyone = sorted({*manifest.members, *residue(manifest.ledger)})
+        return seat_clients(grid, everyone, settings.timeout)
+    if keys := bound_keys(manifest.ledger):
+        return Roster(grid, keys)
+    raise InputError(f"{task.store} has no members on a SuperLink, but a federation's folder.")
+
+
 class Members:
+    """`sources` says what each client that has been asked had, when the task began."""
+
     def __init__(
         self,
         grid: Grid,
@@ -44,10 +56,11 @@ class Members:
         console: Console,
     ) -> None:
         self.settings, self.columns = settings, columns
+        self.sources: dict[str, Provenance] = {}
         self.federation = Federation(grid, seating, settings.timeout, console, settings.seed)
 
     def survey(self, clients: Sequence[str]) -> tuple[dict[str, Survey], Agreement]:
-        self._brief(None)
+        self.brief(None)
         replies = self._begin(holding.survey, clients)
         surveys = {name: Survey.model_validate(own["survey"]) for name, own in replies.items()}
         return surveys, agree(surveys)
@@ -58,28 +71,32 @@ class Members:
             raise refusal(agreement.findings.problems)
         for note in agreement.findings.notes:
             self.federation.console.note(f"note: {note}")
-        self._brief(agreement.schema)
+        self.brief(agreement.schema)
         return self._job(agreement.schema, {n: own["train"] for n, own in agreement.parts.items()})
 
     def job_as_before(self, schema: Schema, clients: Sequence[str]) -> Job:
         """A job on the current model, for which the clients' tables must still fit its schema."""
-        self._brief(schema)
+        self.brief(schema)
         replies = self._begin(holding.count_examples, clients)
         sizes = {name: own["examples"] for name, own in replies.items()}
         if not any(sizes.values()):
             raise InputError(f"{', '.join(clients)}: no labelled nodes to train on.")
         return self._job(schema, sizes)
 
-    def release(self, clients: Sequence[str]) -> None:
-        """They read their tables anew for each order, and cache nothing."""
-        for name in clients:
-            self.federation.fingerprints.pop(name, None)
+    def require_leavers(self, schema: Schema, leavers: Sequence[str]) -> dict[str, int]:
+        """Return their numbers of training nodes. They cache nothing, since none would purge it."""
+        self.brief(schema)
+        replies = self.federation.ask(Call(holding.count_examples, leavers))
+        return {name: reply.values["examples"] for name, reply in replies.items()}
+
+    def dismiss(self, clients: Sequence[str]) -> None:
+        self.federation.ask(Call(end_task, clients))
 
     def save_rounds_in(self, store: Path, **work: object) -> None:
         """From now on. They serve a later run with the same tables, settings and `work`."""
         federation = self.federation
         work |= {
-            "tables": federation.fingerprints,
+            "sources": {name: source.model_dump() for name, source in self.sources.items()},
             "briefing": federation.briefing,
             "settings": self.settings.as_json() | {"timeout": None},
             "versions": library_versions(),
@@ -100,9 +117,9 @@ class Members:
         *,
         approximate: bool = False,
         score: bool = True,
-    ) -> float | None:
-        """Return the model's accuracy. In a deployment, the same message replaces the copies."""
-        self._brief(model.schema)
+    ) -> dict[str, Any]:
+        """Return the ledger's test figures. In a deployment, this also replaces the copies."""
+        self.brief(model.schema)
         deployed = isinstance(self.federation.seating, Roster)
         values = {
             "sha256": model.sha256,
@@ -115,8 +132,14 @@ class Members:
         if deployed:
             receipt = Delivered(sha256=model.sha256, confirmed=list(replies))
             writer.commit(writer.manifest.adding(receipt))
-        accuracy = pool_scores(reply.values for reply in replies.values() if score)["accuracy"]
-        return None if math.isnan(accuracy) else accuracy
+        scores = {name: reply.values for name, reply in replies.items() if score}
+        accuracy = pool_scores(scores.values())["accuracy"]
+        return {
+            "accuracy": None if math.isnan(accuracy) else accuracy,
+            "tested": {
+                n: Tested(nodes=s["nodes"], correct=s["correct"]) for n, s in scores.items()
+            },
+        }
 
     def describe(self, model: Model, cost: Cost) -> dict[str, Any]:
         """What the ledger says of any new model."""
@@ -130,18 +153,19 @@ class Members:
 
     def _begin(self, step: Step, clients: Sequence[str]) -> dict[str, Mapping[str, Any]]:
         """Every later order holds these clients to the tables that they have now."""
-        self.release(clients)
+        fingerprints = self.federation.fingerprints
+        fingerprints.clear()
         replies = self.federation.ask(Call(step, clients))
-        self.federation.fingerprints |= {
-            n: reply.values["fingerprint"] for n, reply in replies.items()
-        }
+        self.sources = {n: Provenance(**reply.values["source"]) for n, reply in replies.items()}
+        fingerprints |= {name: source.tables for name, source in self.sources.items()}
         return {name: reply.values for name, reply in replies.items()}
 
     def _job(self, schema: Schema, sizes: Mapping[str, int]) -> Job:
         shape = schema.features, len(schema.classes)
         return Job(self.federation, self.settings, *shape, sizes, bool(schema.categories))
 
-    def _brief(self, schema: Schema | None) -> None:
+    def brief(self, schema: Schema | None) -> None:
+        """Have the clients read their tables by this schema from now on."""
         backbone, device = self.settings.backbone, self.settings.device
         briefing = holding.Briefing(
             columns=self.columns, backbone=backbone, device=device, agreed=schema

@@ -3,8 +3,10 @@
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from fedunlearn.catalog import BACKBONES, METHODS
+from fedunlearn.dates import read_past_date
 from fedunlearn.errors import InputError
 from fedunlearn.models.linear import HoldsLinear
 from fedunlearn.options import choose
@@ -13,11 +15,13 @@ from fedunlearn.store.ledger import Requested, request_states, residue, unserved
 from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.plan import Plan
 from fedunlearn.tables.columns import Columns
-from fedunlearn.tasks import Task
+from fedunlearn.tasks import Arguments, Task
 from strategies.method import Method, check_settings, load_method
 from strategies.request import Request
 
 _FIXED = ("backbone", "hidden", "seed", "keep")
+_ASKED = {"id", "leavers", "reference", "received"}
+MAX_REFERENCE = 200
 
 
 @dataclass(frozen=True)
@@ -66,19 +70,27 @@ def decide(manifest: Manifest, task: Task, kept: Collection[str]) -> Work:
         _check_approximate(manifest, request, waiting, name)
         _check_histories(method, name, settings, kept)
 
-    asked = [(entry.id, entry.leavers) for entry in waiting]
-    asked += [(len(request_states(manifest.ledger)) + 1, new)] if new else []
+    audit = any(entry.audit for entry in waiting) if given.audit is None else given.audit
+    if audit:
+        _check_audit(manifest, leavers, deployed=not task.federation)
+
+    how: dict[str, Any] = {
+        "method": name,
+        "guarantee": method.guarantee,
+        "settings": settings.as_json(),
+        "columns": columns,
+        "audit": audit,
+        **task.place(manifest.for_requests.superlink),
+    }
+    entries = [Requested(**entry.model_dump(include=_ASKED), **how) for entry in waiting]
+    if new:
+        entries.append(Requested(id=len(request_states(manifest.ledger)) + 1, leavers=new, **how))
+    paperwork = _paperwork(given)
     entries = [
-        Requested(
-            id=key,
-            leavers=names,
-            method=name,
-            guarantee=method.guarantee,
-            settings=settings.as_json(),
-            columns=columns,
-            **task.place(manifest.for_requests.superlink),
-        )
-        for key, names in asked
+        entry.model_copy(update=paperwork)
+        if not given.leavers or set(entry.leavers) & set(given.leavers)
+        else entry
+        for entry in entries
     ]
     plan = Plan(
         leavers=list(request.leavers),
@@ -86,7 +98,8 @@ def decide(manifest: Manifest, task: Task, kept: Collection[str]) -> Work:
         absent=absent,
         method=name,
         guarantee=method.guarantee,
-        asks_leavers=method.asks_leavers,
+        asks_leavers=method.asks_leavers or audit,
+        audit=audit,
     )
     return Work(entries, request, method, settings, columns, plan)
 
@@ -101,6 +114,23 @@ def taking_part(members: Sequence[str], without: Sequence[str]) -> tuple[list[st
 
 def default_method(settings: StoreSettings) -> str:
     return "rebuild" if isinstance(BACKBONES.load(settings.backbone), HoldsLinear) else "retrain"
+
+
+def _paperwork(given: Arguments) -> dict[str, Any]:
+    if len(given.reference) > MAX_REFERENCE:
+        raise InputError(f"--reference is for a case number, of {MAX_REFERENCE} characters at most")
+    paperwork = {
+        "reference": given.reference,
+        "received": given.received and read_past_date(given.received),
+    }
+    return {key: value for key, value in paperwork.items() if value}
+
+
+def _check_audit(manifest: Manifest, leavers: list[str], *, deployed: bool) -> None:
+    """On one machine, what is left of an approximate leaver can be audited from its folder."""
+    at_hand = [*manifest.members, *([] if deployed else residue(manifest.ledger))]
+    if gone := [name for name in leavers if name not in at_hand]:
+        raise InputError(f"'{gone[0]}' has left already, and so cannot take part in an audit.")
 
 
 def _check_leaver(manifest: Manifest, name: str, method: str) -> str:

@@ -84,7 +84,7 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
                 **members.describe(model, trained.cost),
                 clients=names,
                 absent=absent,
-                accuracy=members.hand_over(writer, model, names, columns),
+                **members.hand_over(writer, model, names, columns),
             )
             writer.land(entry, model, kept, columns=columns)
     console.note(f"Trained in {trained.cost.rounds} rounds.")

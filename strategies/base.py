@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from logging import INFO
-from typing import ClassVar
 
 from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord
 from flwr.serverapp import Grid
@@ -26,7 +25,7 @@ class RoundStrategy(Strategy):
     be resumed after a crash it says what it `remembers`; see `strategies.resuming`.
     """
 
-    title: ClassVar[str]
+    title: str
 
     def __init__(self, federation: Federation) -> None:
         self.federation = federation

@@ -36,12 +36,16 @@ class Job:
         clients: Sequence[str],
         *,
         stop_early: bool = False,
+        draw: str = "",
         watchers: Sequence[Callable[[TrainingRound], None]] = (),
     ) -> Weights:
-        """Train a new model on the settings' schedule, or only until validation stops gaining."""
+        """Train a new model on the settings' schedule, or only until validation stops gaining.
+
+        A `draw` names the run, and gives it other first weights and dropout on the same data.
+        """
         settings = self.settings
         start = BACKBONES.load(settings.backbone).initial(
-            self.features, settings.hidden, self.classes, self.dice("initial model")
+            self.features, settings.hidden, self.classes, self.dice(f"initial model{draw}")
         )
         validate = stop_early or settings.rounds == 0
         trainer: FedAvg = TRAINERS.load(settings.trainer)(
@@ -52,6 +56,7 @@ class Job:
             validate=validate,
             watchers=watchers,
         )
+        trainer.title = draw or trainer.title
         patience = Patience(settings.patience, hasty=stop_early) if validate else None
         return trainer.run(start, settings.rounds or MAX_ROUNDS, patience)
 

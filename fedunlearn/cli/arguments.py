@@ -55,6 +55,16 @@ def given_federation(call: argparse.Namespace) -> str | Deployment:
     return str(call.federation)
 
 
+def add_move(parser: argparse.ArgumentParser) -> None:
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--federation", metavar="FED", help="where the clients' folders have moved")
+    where.add_argument("--superlink", metavar="NAME", help="if not the store's own connection")
+
+
+def given_move(call: argparse.Namespace) -> str | Deployment | None:
+    return Deployment(call.superlink) if call.superlink else call.federation
+
+
 def add_without(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--without",

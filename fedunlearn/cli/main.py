@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from fedunlearn.cli import data, deployment, experiment, store
+from fedunlearn.cli import data, deployment, evidence, experiment, store
 from fedunlearn.errors import FedunlearnError
 
 
@@ -17,7 +17,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=version("fedunlearn"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (data, store, deployment, experiment):
+    for group in (data, store, evidence, deployment, experiment):
         group.register(commands)
     return parser
 

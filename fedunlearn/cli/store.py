@@ -10,10 +10,12 @@ from fedunlearn.cli.arguments import (
     add_columns,
     add_command,
     add_federation,
+    add_move,
     add_set,
     add_without,
     given_columns,
     given_federation,
+    given_move,
     given_settings,
     user_path,
 )
@@ -45,9 +47,14 @@ def register(commands: Commands) -> None:
     parser.add_argument("--dry-run", action="store_true", help="only say what would happen")
     parser.add_argument("--yes", action="store_true", help="do not ask before acting")
     add_without(parser)
-    where = parser.add_mutually_exclusive_group()
-    where.add_argument("--federation", metavar="FED", help="where the clients' folders have moved")
-    where.add_argument("--superlink", metavar="NAME", help="if not the store's own connection")
+    parser.add_argument(
+        "--audit",
+        action=argparse.BooleanOptionalAction,
+        help="test if the new model still knows the leavers, which must take part",
+    )
+    parser.add_argument("--reference", default="", help="your case number, for the report")
+    parser.add_argument("--received", default="", metavar="DATE", help="when you were asked")
+    add_move(parser)
     add_columns(parser)
     add_set(parser, StoreSettings)
 
@@ -77,9 +84,15 @@ def train(call: argparse.Namespace) -> None:
 
 def forget(call: argparse.Namespace) -> None:
     """take clients out of a store's model"""
-    place = api.Deployment(call.superlink) if call.superlink else call.federation
-    store = api.Store(call.store, federation=place, columns=given_columns(call))
-    how = {"method": call.method, "settings": given_settings(call), "without": call.without}
+    store = api.Store(call.store, federation=given_move(call), columns=given_columns(call))
+    how = api.How(
+        method=call.method,
+        settings=given_settings(call),
+        without=call.without,
+        audit=call.audit,
+        reference=call.reference,
+        received=call.received,
+    )
     if call.dry_run or not call.yes:
         plan = store.plan(call.client, **how)
         print(plan, file=sys.stdout if call.dry_run else sys.stderr)

@@ -31,6 +31,18 @@ class SiteHolding(TableHolding):
             save_graph(self.state, key, graph := super().read_graph())
         return graph
 
+    def audited(self, schema: str) -> Graph:
+        self.source.require_unchanged(self.expected or self.source.fingerprint)
+        return super().audited(schema)
+
+
+@Step
+def end_task(client: Client, order: Parcel) -> Parcel:
+    """The last step of a task that hands over no model."""
+    if isinstance(client.holding, SiteHolding):
+        purge_graph(client.holding.state)
+    return Parcel()
+
 
 def _check_receipt(order: Parcel, reply: Parcel) -> None:
     if reply.values["sha256"] != order.values["sha256"]:

@@ -4,9 +4,7 @@ import hashlib
 import sys
 import time
 from contextlib import redirect_stdout
-from dataclasses import replace
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import click
@@ -25,8 +23,8 @@ from fedunlearn.engines.control import START_SECONDS, control_of
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.relay import Listener, listening
 from fedunlearn.tasks import CLIENT_APP, SERVER_APP, RunConfig, Task
+from fedunlearn.versions import source_files
 
-PACKAGES = ("fedunlearn", "server_app", "client_app", "strategies")
 POLL_SECONDS, POLLS_PER_STATUS = 0.2, 10
 
 
@@ -59,8 +57,9 @@ def run_on_superlink(
     task: Task, connection: SuperLinkConnection, simulation: SimulationConfig | None = None
 ) -> Any:
     """Return the task's result. If this process ends first, the run ends too."""
-    with control_of(connection) as control, listening() as listener:
-        config = replace(task, console=str(listener.folder)).run_config()
+    with control_of(connection) as control, listening(task.run_config()) as listener:
+        # Every node gets the run config. Only simulated ones need the task, and may know it.
+        config = (task.run_config() if simulation else {}) | {"console": str(listener.folder)}
         request = StartRunRequest(
             fab=_bundle(config),
             override_config=user_config_to_proto(config),
@@ -88,13 +87,11 @@ def _bundle(config: RunConfig) -> Fab:
 
     Nodes keep a bundle on disk, so it declares the keys of `config`, but holds none of its values.
     """
-    root = Path(__file__).parents[2]
-    code = {str(p.relative_to(root)): p for name in PACKAGES for p in (root / name).rglob("*.py")}
     components = {"serverapp": SERVER_APP, "clientapp": CLIENT_APP}
     app = {"publisher": "fedunlearn", "components": components, "config": dict.fromkeys(config, "")}
     project = {"name": "fedunlearn", "version": version("fedunlearn")}
     pyproject = tomli_w.dumps({"project": project, "tool": {"flwr": {"app": app}}})
-    content, _ = build_fab_from_files({**code, "pyproject.toml": pyproject.encode()})
+    content, _ = build_fab_from_files({**source_files(), "pyproject.toml": pyproject.encode()})
     return Fab(hash_str=hashlib.sha256(content).hexdigest(), content=content)
 
 

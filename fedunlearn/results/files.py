@@ -8,7 +8,6 @@ from typing import Any
 
 from fedunlearn.errors import InputError
 from fedunlearn.files import written_whole
-from fedunlearn.results.plot import plot_tradeoff
 from fedunlearn.settings import ExperimentSettings
 from fedunlearn.versions import library_versions
 
@@ -32,6 +31,10 @@ class Results:
             ) from None
 
     def save(self) -> None:
+        # matplotlib takes a second to import, which no other task should wait for.
+        from fedunlearn.report.pages import PAGE, experiment_page
+        from fedunlearn.results.plot import plot_tradeoff
+
         content = self._head | {
             "versions": library_versions(),
             "rows": self.rows,
@@ -40,4 +43,6 @@ class Results:
         self.folder.mkdir(parents=True, exist_ok=True)
         with written_whole(self.folder / RESULTS_FILE) as partial:
             partial.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n")
-        plot_tradeoff(self.rows, self.folder / PLOT_FILE)
+        plot_tradeoff(self.rows).savefig(self.folder / PLOT_FILE)
+        with written_whole(self.folder / PAGE) as partial:
+            partial.write_text(experiment_page(content), encoding="utf-8")

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import cycle
-from pathlib import Path
 from statistics import fmean
+
+from matplotlib.figure import Figure
 
 from fedunlearn.results.table import Row, by_method
 
 
-def plot_tradeoff(rows: Sequence[Row], path: Path) -> None:
+def plot_tradeoff(rows: Sequence[Row]) -> Figure:
     """Draw a small mark for each seed, and a large one for each method's mean."""
-    from matplotlib.figure import Figure
-
     figure = Figure(figsize=(7, 4), dpi=150, layout="constrained")
     axes = figure.subplots()
     methods = by_method(row for row in rows if row["asr"] is not None)
@@ -40,4 +39,4 @@ def plot_tradeoff(rows: Sequence[Row], path: Path) -> None:
         title = f"{rows[0]['dataset']}: large marks are means, small ones seeds"
         axes.set_title(title, parse_math=False)
         figure.legend(loc="outside right upper", frameon=False)
-    figure.savefig(path)
+    return figure

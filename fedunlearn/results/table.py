@@ -1,5 +1,6 @@
 """Rows of results as a table with one line a method."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any
@@ -19,9 +20,15 @@ def by_method(rows: Iterable[Row]) -> dict[str, list[Row]]:
 
 
 def format_table(rows: Sequence[Row]) -> str:
-    """A Markdown table of means and standard deviations over the seeds, with its legend."""
+    """A Markdown table, with its legend."""
     if not rows:
         return "No method gave a result."
+    table = tabulate(summary(rows), headers="keys", tablefmt="github", disable_numparse=True)
+    return "\n".join([table, "", *legend(rows)])
+
+
+def summary(rows: Sequence[Row]) -> list[dict[str, str]]:
+    """Each method's means and standard deviations over the seeds."""
     methods = by_method(rows)
     lines = []
     for method, own in methods.items():
@@ -30,6 +37,7 @@ def format_table(rows: Sequence[Row]) -> str:
             "guarantee": own[0]["guarantee"] or "-",
             "accuracy": _spread(own, "accuracy", 3),
             "asr": _spread(own, "asr", 3),
+            **(_audit(own) if "verdict" in own[0] else {}),
             "rounds": f"{fmean(row['rounds'] for row in own):.0f}",
             "seconds": _spread(own, "seconds", 2),
             "prepare": f"{fmean(row['prepare_seconds'] for row in own):.1f}",
@@ -37,8 +45,13 @@ def format_table(rows: Sequence[Row]) -> str:
         }
         line |= {f"vs {b}": _speed_up(own, methods[b]) for b in _BASELINES if b in methods}
         lines.append(line)
-    table = tabulate(lines, headers="keys", tablefmt="github", disable_numparse=True)
-    return f"{table}\n\n{_legend(rows, methods)}"
+    return lines
+
+
+def _audit(rows: Sequence[Row]) -> dict[str, str]:
+    counts = Counter(row["verdict"] for row in rows).most_common()
+    verdicts = ", ".join(f"{verdict} ({count})" for verdict, count in counts)
+    return {"AUC": _spread(rows, "membership_auc", 2), "audit": verdicts}
 
 
 def _spread(rows: Sequence[Row], key: str, digits: int) -> str:
@@ -56,7 +69,8 @@ def _speed_up(rows: Sequence[Row], baseline: Sequence[Row]) -> str:
     return f"{ratio:.1f}x"
 
 
-def _legend(rows: Sequence[Row], methods: Mapping[str, Sequence[Row]]) -> str:
+def legend(rows: Sequence[Row]) -> list[str]:
+    methods = by_method(rows)
     seeds = len({row["seed"] for row in rows})
     spread = f"mean ± standard deviation of {seeds} seeds" if seeds > 1 else "one seed"
     lines = [
@@ -64,6 +78,11 @@ def _legend(rows: Sequence[Row], methods: Mapping[str, Sequence[Row]]) -> str:
         "asr: the backdoor's success rate. prepare: seconds spent before the request. "
         "vs: times faster, not counting those.",
     ]
+    if "verdict" in rows[0]:
+        lines.append(
+            "AUC: how well the leavers' training nodes are told from their held-out ones; 0.5 is "
+            "chance. audit: the verdict, and on how many seeds."
+        )
     lines += [
         f"{method} failed on {seeds - len(own)} of the seeds, which its line leaves out."
         for method, own in methods.items()
@@ -71,4 +90,4 @@ def _legend(rows: Sequence[Row], methods: Mapping[str, Sequence[Row]]) -> str:
     ]
     if "none" in methods and fmean(row["asr"] or 0 for row in methods["none"]) < 0.5:
         lines.append("The backdoor hardly worked before the request, so asr says little here.")
-    return "\n".join(lines)
+    return lines

@@ -3,11 +3,12 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from fedunlearn.audit.figures import Audit, Verdict
 from fedunlearn.records import Record
 from fedunlearn.tables.columns import Columns
 
@@ -29,6 +30,20 @@ class Link(Record):
         return hashlib.sha256(content.encode()).hexdigest()
 
 
+class Tested(Record):
+    """One client's test nodes."""
+
+    nodes: int
+    correct: int
+
+
+class Provenance(Record):
+    """Fingerprints of a client's tables, and of its CPU and library versions."""
+
+    tables: str
+    platform: str
+
+
 class NewModel(Link):
     """`accuracy` is on the test nodes of `clients`, if they have any.
 
@@ -39,6 +54,7 @@ class NewModel(Link):
     absent: list[str] = []
     sha256: str
     accuracy: float | None
+    tested: dict[str, Tested] = {}
     rounds: int
     seconds: float
     settings: dict[str, Any]
@@ -59,6 +75,9 @@ class Requested(Link):
     method: str
     guarantee: Guarantee
     settings: dict[str, Any]
+    audit: bool = False
+    reference: str = ""
+    received: date | None = None
     # These become the store's own only with the new model, so a mistake in them harms nothing.
     federation: str
     superlink: str = ""
@@ -71,6 +90,8 @@ class Served(NewModel):
     method: str
     guarantee: Guarantee
     details: dict[str, Any]
+    sources: dict[str, Provenance] = {}
+    audit: Audit | None = None
 
 
 class Purged(Link):
@@ -94,8 +115,17 @@ class Delivered(Link):
     confirmed: list[str]
 
 
+class Replayed(Link):
+    """`verify` has served these requests again, and got this same model."""
+
+    event: Literal["replayed"] = "replayed"
+    requests: list[int]
+    sha256: str
+
+
 Entry = Annotated[
-    Trained | Requested | Served | Purged | Bound | Delivered, Field(discriminator="event")
+    Trained | Requested | Served | Purged | Bound | Delivered | Replayed,
+    Field(discriminator="event"),
 ]
 
 
@@ -111,6 +141,7 @@ class RequestState(Record):
     requested: str
     rounds: int | None = None
     seconds: float | None = None
+    verdict: Verdict | None = None
 
 
 def unserved(ledger: Sequence[Entry]) -> list[Requested]:
@@ -125,6 +156,10 @@ def unserved(ledger: Sequence[Entry]) -> list[Requested]:
     return list(waiting.values())
 
 
+def as_last_recorded(ledger: Sequence[Entry]) -> dict[int, Requested]:
+    return {entry.id: entry for entry in ledger if isinstance(entry, Requested)}
+
+
 def request_states(ledger: Sequence[Entry]) -> list[RequestState]:
     states: dict[int, dict[str, Any]] = {}
     for entry in ledger:
@@ -136,6 +171,7 @@ def request_states(ledger: Sequence[Entry]) -> list[RequestState]:
                 states[key] |= entry.model_dump(
                     include={"method", "guarantee", "rounds", "seconds"}
                 )
+                states[key]["verdict"] = entry.audit and entry.audit.verdict
         elif isinstance(entry, Purged):
             for state in states.values():
                 state["state"] = "done" if "rounds" in state else "pending"
@@ -144,11 +180,11 @@ def request_states(ledger: Sequence[Entry]) -> list[RequestState]:
 
 def residue(ledger: Sequence[Entry]) -> list[str]:
     """Who has left only approximately. Any exact request takes out what is left of them."""
-    leavers = {entry.id: entry.leavers for entry in ledger if isinstance(entry, Requested)}
+    requests = as_last_recorded(ledger)
     names: list[str] = []
     for entry in ledger:
         if isinstance(entry, Served):
-            names += [name for key in entry.requests for name in leavers[key]]
+            names += [name for key in entry.requests for name in requests[key].leavers]
             names = [] if entry.guarantee == "exact" else names
     return names
 

@@ -101,6 +101,13 @@ def read_manifest(store: Path) -> Manifest:
         raise FedunlearnError(f"{path} is damaged. Restore the store from a copy.") from None
 
 
+def read_trained(store: Path) -> Manifest:
+    manifest = read_manifest(store)
+    if not (manifest.model or manifest.latest):
+        raise InputError(f"{store} has no model yet. Finish it with `train --resume`.")
+    return manifest
+
+
 def write_manifest(store: Path, manifest: Manifest) -> None:
     with written_whole(store / MANIFEST) as partial:
         content = manifest.model_dump(mode="json", exclude_unset=True) | {"format": FORMAT}

@@ -13,6 +13,7 @@ _MEANINGS = {
         "old model and the leavers' history will be deleted; the schema and the sampler stay."
     ),
 }
+_AUDIT = "The audit trains two more models, and sends the leavers those and the new one."
 
 
 class Plan(Record):
@@ -24,6 +25,7 @@ class Plan(Record):
     method: str
     guarantee: Guarantee
     asks_leavers: bool
+    audit: bool
     notes: list[str] = []
     problems: list[str] = []
 
@@ -36,6 +38,7 @@ class Plan(Record):
             f"This is {self.guarantee}: {_MEANINGS[self.guarantee]}",
             f"Remaining: {', '.join(self.remaining)}. {leavers}",
             *([f"Left out this time: {', '.join(self.absent)}."] if self.absent else []),
+            *([_AUDIT] if self.audit else []),
             *self.notes,
         ]
         if self.problems:

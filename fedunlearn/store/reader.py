@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from fedunlearn.errors import FedunlearnError, InputError
-from fedunlearn.store.manifest import Manifest, read_manifest
+from fedunlearn.errors import FedunlearnError
+from fedunlearn.store.manifest import Manifest, read_manifest, read_trained
 from fedunlearn.store.tensors import Histories, Model, histories_from_bytes, read_checked
 
 
 def read_model(store: Path) -> tuple[Manifest, Model]:
     while True:
-        manifest = read_manifest(store)
+        manifest = read_trained(store)
         if manifest.model is None:
-            raise InputError(f"{store} has no model yet. Finish it with `train --resume`.")
+            raise FedunlearnError(f"{store} has lost its model. Restore it from a copy.")
         try:
             return manifest, Model.from_bytes(read_checked(store, manifest.model))
         except FileNotFoundError as error:

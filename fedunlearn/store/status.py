@@ -1,11 +1,12 @@
 """What `status` shows."""
 
+import shlex
 from pathlib import Path
 
 from tabulate import tabulate
 
 from fedunlearn.records import Record
-from fedunlearn.store.ledger import RequestState, request_states, residue
+from fedunlearn.store.ledger import RequestState, Served, as_last_recorded, request_states, residue
 from fedunlearn.store.manifest import Manifest
 
 
@@ -24,6 +25,8 @@ class Status(Record):
         accuracy: on their test nodes, if they have any.
         residue: those who have left only approximately.
         absent: the members that it was made without.
+        remedy: if the model's audit has found a leak, the command that finishes the job.
+        head: the hash of the ledger's last entry.
         unconfirmed: those that have not confirmed that it has replaced their copy.
     """
 
@@ -37,6 +40,8 @@ class Status(Record):
     accuracy: float | None
     requests: list[RequestState]
     residue: list[str]
+    remedy: str | None
+    head: str
 
     @classmethod
     def of(cls, store: Path, manifest: Manifest) -> "Status":
@@ -55,6 +60,8 @@ class Status(Record):
             accuracy=latest.accuracy if latest else None,
             requests=request_states(manifest.ledger),
             residue=residue(manifest.ledger),
+            remedy=_remedy(store, manifest),
+            head=manifest.head,
         )
 
     @property
@@ -66,7 +73,9 @@ class Status(Record):
             for request in self.requests
             if request.state == "pending"
         ]
-        if self.residue:
+        if self.remedy:
+            warnings.append(f"The audit has found a leak. Finish the job exactly: {self.remedy}")
+        elif self.residue:
             warnings.append(
                 f"Forgetting {', '.join(self.residue)} was approximate, so some of the data may "
                 f"be left in the model. `forget --client {self.residue[-1]}` takes it out exactly."
@@ -95,9 +104,11 @@ class Status(Record):
         if not self.federation:
             holders = {*self.clients, *self.absent} - set(self.unconfirmed)
             facts["confirmed by"] = ", ".join(sorted(holders)) or "nobody"
+        audited = any(request.verdict for request in self.requests)
         requests = [
             {"request": request.id, "forget": ", ".join(request.leavers)}
             | request.model_dump(include={"state", "method", "guarantee", "rounds", "seconds"})
+            | ({"verdict": request.verdict} if audited else {})
             for request in self.requests
         ]
         parts = [
@@ -106,3 +117,15 @@ class Status(Record):
             "\n".join(self.warnings),
         ]
         return "\n\n".join(filter(None, parts))
+
+
+def _remedy(store: Path, manifest: Manifest) -> str | None:
+    served = manifest.latest
+    if not (isinstance(served, Served) and served.audit and served.audit.verdict == "leak found"):
+        return None
+    requests = as_last_recorded(manifest.ledger)
+    words = ["fedunlearn", "forget", str(store)]
+    for name in (name for key in served.requests for name in requests[key].leavers):
+        words += [f"--client={name}"] if name.startswith("-") else ["--client", name]
+    # A client that has left exactly is taken again only with a method.
+    return shlex.join([*words, *(["--method", "retrain"] * (served.guarantee == "exact")), "--yes"])

@@ -15,12 +15,14 @@ from fedunlearn.models.inputs import Inputs
 from fedunlearn.records import Record
 from fedunlearn.replies import require_amounts
 from fedunlearn.steps import Client, Parcel, Step
+from fedunlearn.store.ledger import Provenance
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.encoding import encode, with_labels
 from fedunlearn.tables.findings import Findings, refusal
 from fedunlearn.tables.schema import Schema
 from fedunlearn.tables.source import Source
 from fedunlearn.tables.survey import Survey, survey_tables
+from fedunlearn.versions import platform_fingerprint
 from fedunlearn.weights import Weights, sha256
 
 
@@ -58,7 +60,13 @@ class TableHolding:
         return Inputs.of(self.read_graph(), self.device)
 
     def read_graph(self) -> Graph:
-        tables, schema = self.source.tables, self.briefing.agreed
+        return self._encode(self.briefing.agreed)
+
+    def audited(self, schema: str) -> Graph:
+        return self._encode(Schema.model_validate_json(schema))
+
+    def _encode(self, schema: Schema | None) -> Graph:
+        tables = self.source.tables
         if (nodes := tables.nodes) and schema:
             graph = with_labels(encode(tables, nodes, schema), nodes, schema, self.seed)
             if not tables.findings.problems:
@@ -83,34 +91,34 @@ def show_cells(findings: Findings) -> None:
         print(line, file=sys.stderr)
 
 
-# A task begins with one of these two steps. Their `fingerprint` holds the client to its tables.
+# A task begins with one of these two steps. Their `source` holds the client to its tables.
 
 
 def _check_survey(order: Parcel, reply: Parcel) -> None:
     Survey.model_validate(reply.values["survey"])
-    bytes.fromhex(reply.values["fingerprint"])
+    Provenance.model_validate(reply.values["source"])
 
 
 @Step.checked_by(_check_survey)
 def survey(client: Client, order: Parcel) -> Parcel:
     held = _tables_of(client)
-    return Parcel(
-        values={"survey": held.survey.model_dump(), "fingerprint": held.source.fingerprint}
-    )
+    return Parcel(values={"survey": held.survey.model_dump(), "source": _provenance(held)})
 
 
 def _check_count(order: Parcel, reply: Parcel) -> None:
     require_amounts(reply.values, "examples")
-    bytes.fromhex(reply.values["fingerprint"])
+    Provenance.model_validate(reply.values["source"])
 
 
 @Step.checked_by(_check_count)
 def count_examples(client: Client, order: Parcel) -> Parcel:
     """Read the tables by the schema that there is."""
     examples = len(client.inputs.nodes[Part.TRAIN])
-    return Parcel(
-        values={"examples": examples, "fingerprint": _tables_of(client).source.fingerprint}
-    )
+    return Parcel(values={"examples": examples, "source": _provenance(_tables_of(client))})
+
+
+def _provenance(held: TableHolding) -> dict[str, str]:
+    return {"tables": held.source.fingerprint, "platform": platform_fingerprint()}
 
 
 def _tables_of(client: Client) -> TableHolding:

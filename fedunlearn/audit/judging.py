@@ -1,0 +1,76 @@
+"""From the clients' sums to a verdict. It knows of models, and of no method or guarantee."""
+
+from collections.abc import Mapping
+from statistics import NormalDist
+
+from fedunlearn.audit.figures import FALSE_ALARM_RATE, TESTS, Audit, Examination, Measure, Verdict
+from fedunlearn.audit.ranks import RankSums
+
+# The models' places in the sums. Those to be judged follow.
+REFERENCE, RETRAINING, OLD, RECOVERY, FIRST_NEW = range(5)
+# Standard errors to each side of an interval: the rate is shared among the tests and their sides.
+REACH = NormalDist().inv_cdf(1 - FALSE_ALARM_RATE / (2 * len(TESTS)))
+# Where the old model is not caught, a new one is accused only by what chance all but never gives.
+BEYOND_DOUBT = 4.5
+
+
+def judge(erased: Mapping[str, RankSums], kept: Mapping[str, RankSums], model: int) -> Audit:
+    """`erased` and `kept` have each test's sums, over the leavers and over those who remain."""
+    shared = shared_at_most(erased["membership"], kept["membership"])
+    roles = {"new": model, "old": OLD, "recovery": RECOVERY, "retraining": RETRAINING}
+    measures = {
+        test: {role: _measure(erased[test], kept[test], at, shared) for role, at in roles.items()}
+        for test in TESTS
+        if erased[test].pairs
+    }
+    old_is_caught = any(models["old"].flagged for models in measures.values())
+    tests = [
+        Examination(
+            name=test,
+            verdict=_verdict(measures.get(test, {}), old_is_caught),
+            trained_on=erased[test].trained_on,
+            held_out=erased[test].held_out,
+            models=measures.get(test, {}),
+        )
+        for test in TESTS
+    ]
+    by_weight: list[Verdict] = ["leak found", "no leak found", "inconclusive"]
+    verdict = min((test.verdict for test in tests), key=by_weight.index)
+    return Audit(verdict=verdict, false_alarm_rate=FALSE_ALARM_RATE, tests=tests)
+
+
+def shared_at_most(erased: RankSums, kept: RankSums) -> float:
+    """Bound the share of the leavers' training nodes that remaining clients train on too.
+
+    No id is compared. The reference knows those nodes, and no others of the leavers'. So its lead
+    at the leavers is that share of its lead at the remaining clients.
+    """
+    if not (erased.pairs and kept.pairs and kept.auc(REFERENCE) > 0.5):
+        return 1.0
+    lead = erased.auc(REFERENCE) - 0.5 + REACH * erased.standard_error(REFERENCE)
+    return min(max(lead / (kept.auc(REFERENCE) - 0.5), 0.0), 1.0)
+
+
+def _measure(erased: RankSums, kept: RankSums, model: int, shared: float) -> Measure:
+    innocent = [0.5] if model == RETRAINING else [0.5, erased.auc(RETRAINING)]
+    if kept.pairs:  # a model knows the shared nodes as it knows all that the others train on
+        innocent.append(0.5 + shared * (kept.auc(model) - 0.5))
+    auc, reach = erased.auc(model), REACH * erased.standard_error(model)
+    return Measure(
+        auc=auc,
+        interval=(auc - reach, auc + reach),
+        expected=(min(innocent), max(innocent)),
+        flagged=auc - reach > max(innocent) or auc + reach < min(innocent),
+        histograms=erased.histograms[model],
+    )
+
+
+def _verdict(models: Mapping[str, Measure], old_is_caught: bool) -> Verdict:
+    if not models:
+        return "inconclusive"
+    new = models["new"]
+    if not new.flagged:
+        return "no leak found" if models["old"].flagged else "inconclusive"
+    distance = max(new.auc - new.expected[1], new.expected[0] - new.auc)
+    beyond_doubt = distance > BEYOND_DOUBT / REACH * (new.interval[1] - new.auc)
+    return "leak found" if old_is_caught or beyond_doubt else "inconclusive"

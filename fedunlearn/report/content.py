@@ -1,0 +1,125 @@
+"""What a store's report says. It is `report.json`, and the page shows nothing else."""
+
+from datetime import UTC, date, datetime
+from itertools import pairwise
+from pathlib import Path
+
+from fedunlearn.audit.figures import Examination
+from fedunlearn.records import Record
+from fedunlearn.store import ledger
+from fedunlearn.store.manifest import Manifest
+from fedunlearn.store.reader import read_model
+from fedunlearn.store.status import Status
+
+
+class Effect(Record):
+    """A remaining client's accuracy on its test nodes, where it has any and that is recorded."""
+
+    client: str
+    test_nodes: int | None
+    before: float | None
+    after: float | None
+
+
+class RequestReport(ledger.RequestState):
+    """The fields from `served` on are empty until there is a new model.
+
+    Attributes:
+        served, purged, replayed: when the model was made, the old one deleted, and `verify` got
+            the same again.
+        confirmed, unconfirmed: in a deployment, the members whose copies are known to be
+            replaced, and the others.
+        completed_by: the exact request that has since taken out what this approximate one left.
+    """
+
+    reference: str
+    received: date | None
+    served: str | None = None
+    purged: str | None = None
+    replayed: str | None = None
+    model_sha256: str | None = None
+    absent: list[str] = []
+    confirmed: list[str] = []
+    unconfirmed: list[str] = []
+    completed_by: int | None = None
+    accuracy: list[Effect] = []
+    explanation: str | None = None
+    tests: list[Examination] = []
+
+
+class Report(Record):
+    """`head` is the hash of the ledger's last entry. `remedy` is as in `Status`."""
+
+    created: str
+    head: str
+    entries: int
+    model_sha256: str
+    clients: list[str]
+    classes: list[str]
+    remedy: str | None
+    requests: list[RequestReport]
+
+    @classmethod
+    def of(cls, store: Path) -> "Report":
+        manifest, model = read_model(store)
+        states = ledger.request_states(manifest.ledger)
+        return cls(
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            head=manifest.head,
+            entries=len(manifest.ledger),
+            model_sha256=model.sha256,
+            clients=manifest.clients,
+            classes=list(model.schema.classes),
+            remedy=Status.of(store, manifest).remedy,
+            requests=[_request(manifest, state) for state in states],
+        )
+
+
+def _request(manifest: Manifest, state: ledger.RequestState) -> RequestReport:
+    entries = manifest.ledger
+    asked = ledger.as_last_recorded(entries)[state.id]
+    report = RequestReport(**dict(state), reference=asked.reference, received=asked.received)
+    models = [(at, entry) for at, entry in enumerate(entries) if isinstance(entry, ledger.NewModel)]
+    for (_, previous), (at, served) in pairwise(models):
+        if isinstance(served, ledger.Served) and state.id in served.requests:
+            return report.model_copy(update=_service(manifest, at, previous, served))
+    return report
+
+
+def _service(
+    manifest: Manifest, at: int, previous: ledger.NewModel, served: ledger.Served
+) -> dict[str, object]:
+    later = manifest.ledger[at + 1 :]
+    exact = [e for e in later if isinstance(e, ledger.Served) and e.guarantee == "exact"]
+    replays = [e for e in later if isinstance(e, ledger.Replayed) and e.requests == served.requests]
+    # A later model replaces an old copy just as well.
+    clean = {served.sha256, *(e.sha256 for e in later if isinstance(e, ledger.Served))}
+    receipts = [e for e in manifest.ledger[at - 1 :] if isinstance(e, ledger.Delivered)]
+    confirmed = {name for e in receipts if e.sha256 in clean for name in e.confirmed}
+    deployed = any(isinstance(e, ledger.Delivered) for e in manifest.ledger[:at])
+    return {
+        "served": served.time,
+        "purged": next((e.time for e in later if isinstance(e, ledger.Purged)), None),
+        "replayed": replays[0].time if replays else None,
+        "model_sha256": served.sha256,
+        "absent": served.absent,
+        "confirmed": sorted(confirmed),
+        "unconfirmed": sorted({*served.clients, *served.absent} - confirmed) if deployed else [],
+        "completed_by": exact[0].requests[0] if exact and served.guarantee != "exact" else None,
+        "accuracy": [
+            Effect(
+                client=name,
+                test_nodes=served.tested[name].nodes if name in served.tested else None,
+                before=_accuracy(previous, name),
+                after=_accuracy(served, name),
+            )
+            for name in served.clients
+        ],
+        "explanation": served.audit and served.audit.meaning,
+        "tests": served.audit.tests if served.audit else [],
+    }
+
+
+def _accuracy(model: ledger.NewModel, client: str) -> float | None:
+    tested = model.tested.get(client)
+    return tested.correct / tested.nodes if tested and tested.nodes else None

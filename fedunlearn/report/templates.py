@@ -1,0 +1,182 @@
+"""The page of a store, and that of an experiment."""
+
+STORE = """\
+{% extends "base" %}
+{% import "parts" as parts with context %}
+{% block title %}Evidence of erasure{% endblock %}
+{% block content %}
+<p class="aside">Written by fedunlearn on {{ report.created | time }}, from the store's ledger.</p>
+<p>The current model is trained on the data of {{ report.clients | join(", ") }}. It sorts their
+records into the classes {{ report.classes | join(", ") }}.
+{% if not report.requests %}<strong>There has been no request.</strong>{% endif %}</p>
+
+{% for request in report.requests | reverse %}
+<h2>Request {{ request.id }}: forget {{ request.leavers | join(", ") }}</h2>
+<dl>
+<dt>What was asked</dt>
+<dd>To take all the data of {{ request.leavers | join(", ") }} out of the model.
+{% if request.reference %}Reference: {{ request.reference }}.{% endif %}
+{% if request.received %}Received on {{ request.received }}.{% endif %}
+Recorded on {{ request.requested | time }}.</dd>
+
+<dt>What was done</dt>
+{% if not request.served %}
+<dd><strong class="alarm">Nothing yet: the request is pending.</strong> The model still holds what
+it learnt from this data. The method <code>{{ request.method }}</code> is to serve it.</dd>
+{% else %}
+<dd>A new model was made on {{ request.served | time }}, by the method
+<code>{{ request.method }}</code>, in {{ request.rounds }} rounds and {{ request.seconds }} seconds.
+{% if request.purged %}The old model was then deleted from the store.
+{% else %}<strong class="alarm">Pending: the old model is not deleted yet.</strong>
+{% endif %}
+{% if request.absent %}The operator chose to go on without {{ request.absent | join(", ") }}.
+{% endif %}</dd>
+
+{% if request.confirmed or request.unconfirmed %}
+<dt>Members' copies</dt>
+<dd>Confirmed as replaced by {{ request.confirmed | join(", ") or "nobody" }}.
+{% if request.unconfirmed %}<strong class="alarm">Not confirmed by
+{{ request.unconfirmed | join(", ") }}.</strong>{% endif %}</dd>
+{% endif %}
+
+<dt>Guarantee</dt>
+{% if request.guarantee == "exact" %}
+<dd><strong>Exact.</strong> The new model was made from the remaining data alone. It would be the
+very same, whatever the erased data had been.</dd>
+{% else %}
+<dd><strong>Approximate.</strong> The new model started from the old one, and some of the erased
+data may be left in it.
+{% if request.completed_by %}Request {{ request.completed_by }} has since taken it out exactly.
+{% endif %}</dd>
+{% endif %}
+
+<dt>Replayed</dt>
+{% if request.replayed %}
+<dd><strong>Yes.</strong> On {{ request.replayed | time }} the work was done again from the
+remaining members' data, and gave the very same model.</dd>
+{% elif request.guarantee == "exact" %}
+<dd><strong>No.</strong> No replay of this request is on record.</dd>
+{% else %}
+<dd><strong>No.</strong> An approximate request cannot be, since the old model is gone.</dd>
+{% endif %}
+
+<dt>Cost in accuracy</dt>
+<dd><table>
+<tr><th>member</th><th>before</th><th>after</th><th>change</th><th>test nodes</th></tr>
+{% for own in request.accuracy %}
+<tr><td>{{ own.client }}</td><td>{{ own.before | percent }}</td><td>{{ own.after | percent }}</td>
+<td>{{ "–" if none in (own.before, own.after) else
+"%+.1f points" % (100 * (own.after - own.before)) }}</td>
+<td>{{ "–" if own.test_nodes is none else own.test_nodes }}</td></tr>
+{% endfor %}
+</table></dd>
+
+<dt>Audit's verdict</dt>
+{% if request.verdict %}
+<dd>{{ parts.verdict(request.verdict) }}. {{ request.explanation }}
+{% if report.remedy and request.model_sha256 == report.model_sha256 %}
+To finish the job exactly, run <code>{{ report.remedy }}</code>{% endif %}</dd>
+{% else %}
+<dd>No audit was run.</dd>
+{% endif %}
+{% endif %}
+</dl>
+{% endfor %}
+
+<h2>What this does not show</h2>
+<ul>
+<li>Copies made earlier are out of reach: backups, the model that a leaver was given, and
+predictions already made. No member's own tables were changed.</li>
+<li>Records that a remaining member also holds are still in the model, as that member's data.</li>
+<li>Training is not private. The server saw each member's updates at the time.</li>
+{% if audited %}{{ parts.audit_limits() }}{% endif %}
+<li>Accuracy is as measured when each model was made. A member's tables may have changed between
+the two.</li>
+<li>The operator keeps the ledger, and could rewrite all of it. Only a copy of its last hash that
+is kept elsewhere, as on this page, would expose that.</li>
+<li>This is technical evidence, and no legal assessment.</li>
+</ul>
+
+{% for request, images in audited %}
+<h2>The audit of request {{ request.id }}</h2>
+<div class="wide"><table>
+<tr><th>test</th><th>verdict</th><th>trained on</th><th>held out</th>
+{% for label in roles.values() %}<th>{{ label }}</th>{% endfor %}</tr>
+{% for test in request.tests %}
+<tr><td>{{ test.name }}</td><td>{{ parts.verdict(test.verdict) }}</td>
+<td>{{ test.trained_on }}</td><td>{{ test.held_out }}</td>
+{% for role in roles %}{% set own = test.models.get(role) %}
+<td>{{ "%.2f ± %.2f" % (own.auc, own.interval[1] - own.auc) if own else "too few" }}</td>
+{% endfor %}</tr>
+{% endfor %}
+</table></div>
+{% if images.intervals %}{{ parts.intervals(images.intervals) }}{% endif %}
+{% if images.histograms %}
+<figure>
+<img src="{{ images.histograms }}" alt="Histograms of the membership scores under each model">
+<figcaption>The membership scores. Where a model has no trace of the leaver, the two groups have
+the same shape. The outer bars include all scores beyond them.</figcaption>
+</figure>
+{% endif %}
+{% endfor %}
+{% if audited %}{{ parts.audit_method() }}{% endif %}
+
+<h2>Checking this page</h2>
+<p>Each of the ledger's {{ report.entries }} entries holds the hash of the one before. That chain
+and the model's hash were checked when this page was written. With the store at hand,
+<code>fedunlearn verify STORE --head HASH</code> checks that it still has this last entry.</p>
+<dl>
+<dt>Last entry</dt><dd><code>{{ report.head }}</code></dd>
+<dt>Current model</dt><dd><code>{{ report.model_sha256 }}</code></dd>
+</dl>
+{% endblock %}
+"""
+
+EXPERIMENT = """\
+{% extends "base" %}
+{% import "parts" as parts with context %}
+{% block title %}Experiment on {{ dataset }}{% endblock %}
+{% block content %}
+<p>{{ config.clients }} simulated clients train one model. {{ config.leavers }} of them plant a
+backdoor, and then leave. Each method answers that same request, from the same model. An
+<em>exact</em> method makes a model from the remaining data alone. An <em>approximate</em> one
+starts from the old model, so some of the data may be left in it.</p>
+
+<h2>Results</h2>
+{% if lines %}
+<div class="wide"><table>
+<tr>{% for key in lines[0] %}<th>{{ key }}</th>{% endfor %}</tr>
+{% for line in lines %}
+<tr>{% for cell in line.values() %}<td>{{ cell }}</td>{% endfor %}</tr>
+{% endfor %}
+</table></div>
+<p class="aside">{{ legend | join(" ") }}</p>
+{% endif %}
+{% for failure in failures %}
+<p class="alarm">{{ failure.method }} failed on seed {{ failure.seed }}: {{ failure.error }}</p>
+{% endfor %}
+
+<h2>What this does not show</h2>
+<ul>
+<li>A backdoor that no longer works does not show that the leavers' data is gone.
+{% if not audited %}No audit was run; the setting <code>audit=true</code> adds one.{% endif %}</li>
+{% if audited %}{{ parts.audit_limits() }}{% endif %}
+<li>The clients are cut from one graph and run on one machine, so times leave out a network.</li>
+</ul>
+
+<h2>Accuracy and the backdoor</h2>
+<figure><img src="{{ tradeoff }}" alt="Each method's accuracy against the backdoor's success">
+</figure>
+{% for seed, image in audits.items() %}
+<h3>The audit of seed {{ seed }}</h3>
+{{ parts.intervals(image) }}
+{% endfor %}
+{% if audited %}{{ parts.audit_method() }}{% endif %}
+
+<h2>Settings</h2>
+<p class="aside">{% for key, value in config.items() if key != "out" %}
+<code>{{ key }}={{ value }}</code>{% endfor %}</p>
+<p class="aside">{% for key, value in versions.items() %}
+{{ key }} {{ value }}{{ "," if not loop.last }}{% endfor %}</p>
+{% endblock %}
+"""

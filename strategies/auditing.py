@@ -1,0 +1,47 @@
+"""An audit's rounds: training its controls, and having the clients examine the models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fedunlearn.audit.figures import TESTS, Audit
+from fedunlearn.audit.judging import FIRST_NEW, OLD, RECOVERY, judge
+from fedunlearn.audit.ranks import RankSums
+from fedunlearn.audit.steps import examine
+from fedunlearn.steps import Parcel
+from fedunlearn.weights import Weights
+from strategies.federation import Call
+from strategies.job import Job
+from strategies.request import Request
+
+
+@dataclass(frozen=True)
+class Before:
+    """The model before the request, and after recovery alone. `schema` is theirs, as JSON."""
+
+    old: Weights
+    recovered: Weights
+    schema: str = ""
+
+
+def audit(
+    job: Job, request: Request, before: Before, models: Sequence[Weights], schema: str = ""
+) -> list[Audit]:
+    """Judge each of `models`. They and `job` read the tables, if there are any, by `schema`."""
+    # With random numbers of their own, so that neither is a model that is judged.
+    retrained = [job.train(request.remaining, draw=name) for name in ("reference", "control")]
+    lineup = [*retrained, before.old, before.recovered, *models]  # in `judging`'s order
+    schemas = list(dict.fromkeys([before.schema, schema]))
+    reads = [0 if at in (OLD, RECOVERY) else len(schemas) - 1 for at in range(len(lineup))]
+
+    def sums_at(clients: Sequence[str], *, histograms: bool) -> dict[str, RankSums]:
+        values = {"schemas": schemas, "reads": reads, "histograms": histograms}
+        order = Parcel({str(at): weights for at, weights in enumerate(lineup)}, values)
+        replies = job.federation.ask(Call(examine, clients, order)).values()
+        return {
+            test: RankSums.total(RankSums.model_validate(reply.values[test]) for reply in replies)
+            for test in TESTS
+        }
+
+    erased = sums_at(request.leavers, histograms=True)
+    kept = sums_at(request.remaining, histograms=False)
+    return [judge(erased, kept, at) for at in range(FIRST_NEW, len(lineup))]
