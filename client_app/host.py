@@ -15,6 +15,7 @@ from fedunlearn.deployment.cache import purge_graph
 from fedunlearn.deployment.site import SiteHolding
 from fedunlearn.devices import pick_device
 from fedunlearn.errors import InputError
+from fedunlearn.files import make_private_folder
 from fedunlearn.randomness import Dice
 from fedunlearn.steps import Client
 from fedunlearn.store.manifest import CLIENTS
@@ -40,7 +41,7 @@ class SiteHost:
         if (own := self._config["name"]) != name:
             raise InputError(f"{name}: its SuperNode has the name {own!r} in --node-config.")
         data, state = (Path(self._config[key]).expanduser() for key in ("data", "state"))
-        state.mkdir(0o700, parents=True, exist_ok=True)
+        make_private_folder(state, f"{name}: its state folder")
         if not (expected := header.fingerprints.get(name, "")):
             purge_graph(state)  # a task begins
         briefing = Briefing.model_validate_json(header.briefing)

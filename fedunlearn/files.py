@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,6 +42,15 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def make_private_folder(path: Path, called: str) -> None:
+    """Make it if need be, and refuse one that cannot be written to."""
+    try:
+        path.mkdir(0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
+    except OSError as error:
+        raise InputError(f"{called} cannot be written to: {error.strerror}") from None
 
 
 @contextmanager

@@ -57,7 +57,11 @@ def listening(config: Mapping[str, object]) -> Iterator[Listener]:
     ):
         fcntl.flock(out, fcntl.LOCK_EX)
         Path(folder, CONFIG).write_text(json.dumps(config))
-        yield Listener(Path(folder), out, err)
+        try:
+            yield Listener(Path(folder), out, err)
+        finally:
+            if not Path(folder, OUTCOME).exists() and err.tell():
+                print(file=sys.stderr)  # the task was cut off in the line of a progress bar
 
 
 def report_to(folder: Path, task: Callable[[dict[str, Any], Console], object]) -> None:

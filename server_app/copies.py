@@ -10,6 +10,7 @@ from fedunlearn.errors import InputError, with_remedy
 from fedunlearn.options import choose
 from fedunlearn.settings import StoreSettings
 from fedunlearn.store.ledger import bound_keys, residue, unserved
+from fedunlearn.store.manifest import read_manifest
 from fedunlearn.store.reader import read_model
 from fedunlearn.store.writer import Writer, writing
 from fedunlearn.tasks import Task
@@ -19,7 +20,7 @@ from strategies.roster import Roster
 
 def run_rebind(grid: Grid, task: Task, console: Console) -> None:
     given = task.given
-    if task.federation or len(given.members) != 1:
+    if read_manifest(Path(task.store)).federation or len(given.members) != 1:
         raise InputError("`rebind` takes one member of a store that was trained on a SuperLink.")
     key = fingerprint(read_public_key(Path(given.key)))
     with writing(Path(task.store)) as writer:
@@ -28,6 +29,12 @@ def run_rebind(grid: Grid, task: Task, console: Console) -> None:
         if owners := [other for other in keys if keys[other] == key and other != name]:
             raise InputError(f"{given.key} is the key of {owners[0]}.")
         settings = StoreSettings.parse(manifest.settings).updated(given.settings)
+        roster = Roster(grid, {name: key})
+        if roster.by_name_alone:
+            raise InputError("without TLS there are no keys, and a node needs only its name.")
+        # A step without a model, which a node takes only if it goes by that name.
+        with with_remedy("Nothing is changed. Register the key, and start the new machine first."):
+            Members(grid, roster, settings, manifest.columns, console).dismiss([name])
         writer.commit(manifest.binding({name: key}))
         console.note(f"{name} is bound to {key}")
         if manifest.model and not unserved(manifest.ledger):

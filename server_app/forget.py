@@ -57,7 +57,8 @@ def run_forget(grid: Grid, task: Task, console: Console) -> None:
             if not task.federation and under_superlink_with_database():
                 console.note(DATABASE)
         elif late := forgetting.late_members():
-            send_copies(grid, writer, late, forgetting.work.settings, console)
+            with with_remedy("--without NAME leaves out a member that cannot be reached."):
+                send_copies(grid, writer, late, forgetting.work.settings, console)
 
 
 class Forgetting:
@@ -84,9 +85,8 @@ class Forgetting:
             self._require_leavers()
 
     def late_members(self) -> list[str]:
-        """Those that can be sent the current model, and have not confirmed it."""
-        reachable = [] if self._task.federation else self.work.plan.remaining
-        return [name for name in self._manifest.unconfirmed if name in reachable]
+        """Those that have not confirmed the current model, and are not left out."""
+        return [name for name in self._manifest.unconfirmed if name in self.work.plan.remaining]
 
     def recorded(self) -> Manifest:
         manifest = self._manifest
@@ -100,6 +100,7 @@ class Forgetting:
         """The plan's `problems` and `notes`, from the remaining clients' tables."""
         notes = [] if self._task.federation else [COPIES]
         try:
+            self._members.require_online(self.work.request.remaining)
             if self.work.plan.guarantee == "approximate":
                 self._members.job_as_before(self._old.schema, self.work.request.remaining)
                 return {"notes": notes}
@@ -194,7 +195,7 @@ class Forgetting:
             )
         else:
             remedy = "An audit needs the leavers to take part. With --no-audit they need not."
-        with with_remedy(remedy):
+        with with_remedy(f"Nothing is changed. {remedy}"):
             examples = self._members.require_leavers(self._old.schema, work.request.leavers)
             if work.method.asks_leavers and not any(examples.values()):
                 raise InputError(f"{', '.join(examples)}: no labelled nodes to train on.")

@@ -10,7 +10,7 @@ from flwr.serverapp import Grid
 from fedunlearn import training_steps
 from fedunlearn.console import Console
 from fedunlearn.deployment.site import end_task, keep_model
-from fedunlearn.errors import InputError
+from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.settings import StoreSettings
 from fedunlearn.steps import Parcel, Step
 from fedunlearn.store.checkpoints import Checkpoints
@@ -39,9 +39,9 @@ def seating_of(grid: Grid, task: Task, manifest: Manifest, settings: StoreSettin
     if task.federation:
         everyone = sorted({*manifest.members, *residue(manifest.ledger)})
         return seat_clients(grid, everyone, settings.timeout)
-    if keys := bound_keys(manifest.ledger):
-        return Roster(grid, keys)
-    raise InputError(f"{task.store} has no members on a SuperLink, but a federation's folder.")
+    if manifest.federation:
+        raise InputError(f"{task.store} has no members on a SuperLink, but a federation's folder.")
+    return Roster(grid, bound_keys(manifest.ledger))
 
 
 class Members:
@@ -58,6 +58,7 @@ class Members:
         self.settings, self.columns = settings, columns
         self.sources: dict[str, Provenance] = {}
         self.federation = Federation(grid, seating, settings.timeout, console, settings.seed)
+        self.brief(None)
 
     def survey(self, clients: Sequence[str]) -> tuple[dict[str, Survey], Agreement]:
         self.brief(None)
@@ -71,6 +72,10 @@ class Members:
             raise refusal(agreement.findings.problems)
         for note in agreement.findings.notes:
             self.federation.console.note(f"note: {note}")
+        owners: dict[str, str] = {}
+        for name, source in self.sources.items():
+            if (first := owners.setdefault(source.tables, name)) != name:
+                self.federation.console.note(f"note: {first} and {name} have the very same tables")
         self.brief(agreement.schema)
         return self._job(agreement.schema, {n: own["train"] for n, own in agreement.parts.items()})
 
@@ -88,6 +93,13 @@ class Members:
         self.brief(schema)
         replies = self.federation.ask(Call(holding.count_examples, leavers))
         return {name: reply.values["examples"] for name, reply in replies.items()}
+
+    def require_online(self, clients: Sequence[str]) -> None:
+        """Without waiting, for those that are known to be off."""
+        seating = self.federation.seating
+        unseated = sorted(set(clients) - set(seating.find(clients)))
+        if unseated and (why := seating.explain(unseated)):
+            raise FedunlearnError(f"{', '.join(unseated)}: {why}.")
 
     def dismiss(self, clients: Sequence[str]) -> None:
         self.federation.ask(Call(end_task, clients))
@@ -128,10 +140,14 @@ class Members:
             "score": score,
         }
         step = keep_model if deployed else training_steps.score_test_nodes
-        replies = self.federation.ask(Call(step, clients, Parcel({"model": model.weights}, values)))
-        if deployed:
-            receipt = Delivered(sha256=model.sha256, confirmed=list(replies))
-            writer.commit(writer.manifest.adding(receipt))
+        call = Call(step, clients, Parcel({"model": model.weights}, values))
+        answered: dict[str, Parcel] = {}
+        try:
+            replies = self.federation.ask(call, so_far=answered)
+        finally:
+            if deployed and answered:
+                receipt = Delivered(sha256=model.sha256, confirmed=sorted(answered))
+                writer.commit(writer.manifest.adding(receipt))
         scores = {name: reply.values for name, reply in replies.items() if score}
         accuracy = pool_scores(scores.values())["accuracy"]
         return {

@@ -39,6 +39,10 @@ class Work:
 def decide(manifest: Manifest, task: Task, kept: Collection[str]) -> Work:
     """`kept` names the histories in the store."""
     given, waiting = task.given, unserved(manifest.ledger)
+    if task.federation and not manifest.federation:
+        raise InputError(
+            "the members hold copies, which a folder cannot replace. Leave --federation out."
+        )
     known = {name for entry in waiting for name in entry.leavers}
     new = [
         _check_leaver(manifest, name, given.method) for name in given.leavers if name not in known
@@ -67,7 +71,7 @@ def decide(manifest: Manifest, task: Task, kept: Collection[str]) -> Work:
     if method.guarantee is None:
         raise InputError(f"'{name}' forgets nothing: it is a control for experiments.")
     if method.guarantee == "approximate":
-        _check_approximate(manifest, request, waiting, name)
+        _check_approximate(manifest, request, absent, waiting, name)
         _check_histories(method, name, settings, kept)
 
     audit = any(entry.audit for entry in waiting) if given.audit is None else given.audit
@@ -147,15 +151,20 @@ def _check_leaver(manifest: Manifest, name: str, method: str) -> str:
 
 
 def _check_approximate(
-    manifest: Manifest, request: Request, waiting: list[Requested], name: str
+    manifest: Manifest, request: Request, absent: list[str], waiting: list[Requested], name: str
 ) -> None:
     if exact := [entry.id for entry in waiting if entry.guarantee == "exact"]:
         raise InputError(
             f"request {exact[0]} is pending as an exact one, which '{name}' is not. "
             "Finish it first, with --resume."
         )
+    if held := [member for member in absent if member in manifest.clients]:
+        raise InputError(
+            f"'{name}' starts from the old model, which '{held[0]}' is in. Only an exact method "
+            "can go on without it."
+        )
     if gone := [leaver for leaver in request.leavers if leaver not in manifest.clients]:
-        why = "had no part in the last model" if gone[0] in manifest.absent else "has left already"
+        why = "is not in the model" if gone[0] in manifest.absent else "has left already"
         raise InputError(f"'{gone[0]}' {why}. Only an exact method can take out more.")
 
 

@@ -31,7 +31,10 @@ class Sent:
 
 @dataclass
 class Exchange:
-    """`write` makes the messages for some seats. `read` raises if a reply is not sound."""
+    """`write` makes the messages for some seats. `read` raises if a reply is not sound.
+
+    `parcels` is filled with the replies as they come.
+    """
 
     grid: Grid
     seating: Seating
@@ -39,9 +42,9 @@ class Exchange:
     console: Console
     write: Callable[[Mapping[Seat, list[str]]], list[Message]]
     read: Callable[[Message, list[str]], dict[str, Parcel]]
+    parcels: dict[str, Parcel]
 
     def __post_init__(self) -> None:
-        self._parcels: dict[str, Parcel] = {}
         self._sent: dict[str, Sent] = {}
         self._failures: Counter[str] = Counter()
         self._missed: set[str] = set()
@@ -53,9 +56,9 @@ class Exchange:
             seats = self.seating.find(waiting)
             self._send(seats)
             self._collect()
-            waiting = [client for client in waiting if client not in self._parcels]
+            waiting = [client for client in waiting if client not in self.parcels]
             if not waiting:
-                return self._parcels
+                return self.parcels
             now, unseated = time.monotonic(), [client for client in waiting if client not in seats]
             why = self.seating.explain(unseated) if unseated else ""
             if unseated and not why and now < called + GRACE_SECONDS:
@@ -86,7 +89,7 @@ class Exchange:
         for key, sent in list(self._sent.items()):
             if key in replies:
                 try:
-                    self._parcels |= self.read(replies[key], sent.clients)
+                    self.parcels.update(self.read(replies[key], sent.clients))
                     del self._sent[key]
                 except FedunlearnError as error:
                     self._fail(key, error)
@@ -121,8 +124,8 @@ class Exchange:
         text = f"no reply from {', '.join(waiting)} within {self.timeout:g} s."
         if why:
             return (
-                f"{text} {', '.join(unseated)}: {why}. Start the SuperNode or, if the machine "
-                "was replaced, see `rebind`."
+                f"{text} {', '.join(unseated)}: {why}. Check the name, and start the SuperNode. "
+                "A member with a new key needs `rebind`."
             )
         return f"{text} {IF_SLOW}"
 

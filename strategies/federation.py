@@ -56,9 +56,13 @@ class Federation:
     checkpoints: Checkpoints | None = None
     _total: Cost = field(default_factory=Cost)
 
-    def ask(self, call: Call) -> dict[str, Parcel]:
+    def ask(self, call: Call, *, so_far: dict[str, Parcel] | None = None) -> dict[str, Parcel]:
+        """`so_far` gets each reply as it comes, for a caller that must know them if others fail."""
         write, read = partial(self._write, call), partial(_read, call)
-        exchange = Exchange(self.grid, self.seating, self.timeout, self.console, write, read)
+        parcels = {} if so_far is None else so_far
+        exchange = Exchange(
+            self.grid, self.seating, self.timeout, self.console, write, read, parcels
+        )
         return self._count(call, exchange.run(call.clients))
 
     def address(self, call: Call) -> list[Message]:

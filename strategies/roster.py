@@ -25,7 +25,7 @@ class Roster:
 
     def __init__(self, grid: Grid, keys: Mapping[str, str], *, enrolling: bool = False) -> None:
         self.keys, self.enrolling, self._grid = dict(keys), enrolling, grid
-        self._by_name_alone = getattr(grid, "_insecure", False)  # Flower has no public way to ask
+        self.by_name_alone = getattr(grid, "_insecure", False)  # Flower has no public way to ask
         self._online: dict[Seat, NodeInfo] = {}
         self._roll = RollCall(grid, self.tries)
 
@@ -34,12 +34,15 @@ class Roster:
         self._online = {Seat(node.node_id, node.last_activated_at): node for node in nodes}
         by_key = {fingerprint(node.public_key): seat for seat, node in self._online.items()}
         unbound = [name for name in clients if not self.keys.get(name)]
-        if unbound and not (self.enrolling or self._by_name_alone):
+        if unbound and not (self.enrolling or self.by_name_alone):
             raise InputError(f"{unbound[0]} is bound to no key. Give it one with `rebind`.")
         seats = {name: by_key[key] for name in clients if (key := self.keys.get(name)) in by_key}
+        for name, seat in seats.items():
+            if (registered := self._online[seat].name) not in ("", name):
+                raise InputError(f"the key for {name} is registered as {registered!r}.")
         for name, seat in self._find_by_name(unbound).items():
             seats[name] = seat
-            if not self._by_name_alone:
+            if not self.by_name_alone:
                 self.keys[name] = fingerprint(self._online[seat].public_key)
         return seats
 
@@ -47,7 +50,8 @@ class Roster:
         if any(self._roll.is_open(name) for name in clients if not self.keys.get(name)):
             return ""
         others = [
-            f"node {seat.node} is registered as {node.name!r}, with a key that no member has"
+            f"node {seat.node} is registered as {node.name!r}, "
+            + ("but with another key" if node.name in self.keys else "which is no member's name")
             if node.name
             else f"node {seat.node} {self._roll.account_of(seat)}"
             for seat, node in self._free().items()

@@ -3,8 +3,10 @@ import os
 import pytest
 from hypothesis import settings
 
+from fedunlearn import api
 from fedunlearn.devices import fix_threads
 from tests.graphs import save_npz, small_graph
+from tests.memorising import memorising_federation
 from tests.real_data import SHARED
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
@@ -25,3 +27,10 @@ def real_graphs(tmp_path_factory):
 @pytest.fixture(scope="session")
 def small_npz(tmp_path_factory):
     return save_npz(tmp_path_factory.mktemp("graphs") / "small.npz", small_graph(300))
+
+
+@pytest.fixture(scope="session")
+def memorising(tmp_path_factory):
+    """A trained store, to be copied before it is changed."""
+    folder = tmp_path_factory.mktemp("memorising")
+    return api.train(memorising_federation(folder), folder / "store", settings={"rounds": 15})

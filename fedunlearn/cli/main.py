@@ -33,7 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
+        hint = ". If `status` shows unfinished work, go on with --resume." * hasattr(call, "resume")
+        print(f"interrupted{hint}", file=sys.stderr)
         return 1
     return 0
 

@@ -21,7 +21,7 @@ from fedunlearn.cli.arguments import (
 )
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.settings import StoreSettings
-from fedunlearn.store.manifest import COPY
+from fedunlearn.store.manifest import COPY, MANIFEST
 from fedunlearn.tables.folder import is_table
 
 
@@ -143,4 +143,6 @@ def status(call: argparse.Namespace) -> None:
 
 
 def _store_or_state(path: str) -> api.Store | api.State:
-    return api.State(path) if (user_path(path) / COPY).exists() else api.Store(path)
+    folder = user_path(path)
+    is_state = (folder / COPY).exists() and not (folder / MANIFEST).exists()
+    return api.State(path) if is_state else api.Store(path)

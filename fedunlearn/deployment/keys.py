@@ -37,6 +37,18 @@ def read_public_key(path: Path) -> bytes:
     return key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
 
 
+def check_private_key(path: Path) -> None:
+    try:
+        key = serialization.load_ssh_private_key(path.read_bytes(), None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, ec.EllipticCurvePrivateKey):
+        raise InputError(
+            f"{path} is not a private ECDSA key without a passphrase. Make one with "
+            '`ssh-keygen -t ecdsa -b 384 -N ""`.'
+        )
+
+
 @cache
 def fingerprint(public_key: bytes) -> str:
     """What `ssh-keygen -l` shows of a key that Flower holds."""

@@ -10,10 +10,11 @@ import tomli_w
 from flwr.proto.control_pb2 import RegisterNodeRequest
 
 from fedunlearn.deployment import trial
-from fedunlearn.deployment.keys import fingerprint, read_public_key
+from fedunlearn.deployment.keys import check_private_key, fingerprint, read_public_key
 from fedunlearn.engines.control import control_of, wait_until_up
 from fedunlearn.engines.processes import child, flower_environment, free_port, port_is_free
 from fedunlearn.errors import FedunlearnError, InputError
+from fedunlearn.files import make_private_folder
 
 RESTART_SECONDS = 3
 
@@ -50,6 +51,8 @@ def run_supernode(folder: Path, data: Path, state: Path) -> NoReturn:
     for needed in (folder / trial.MEMBER_KEY, folder / trial.AUTHORITY, data):
         if not needed.exists():
             raise InputError(f"{needed} does not exist")
+    check_private_key(folder / trial.MEMBER_KEY)
+    make_private_folder(state, str(state))
     config = folder / "node-config.toml"
     config.write_text(
         tomli_w.dumps({"name": member["name"], "data": str(data), "state": str(state)}), "utf-8"
@@ -64,8 +67,9 @@ def run_supernode(folder: Path, data: Path, state: Path) -> NoReturn:
         with child(command, flower_environment(folder)) as node:
             node.wait()
         print(
-            f"The SuperNode has ended, and starts again in {RESTART_SECONDS} s. If it cannot be "
-            "activated for over a minute, its key is not registered, or is in use elsewhere.",
+            f"The SuperNode has ended, for the reason above, and starts again in {RESTART_SECONDS} "
+            "s. 'Failed to activate' for over a minute means that its key is not registered, or is "
+            "in use elsewhere. An SSL error means a wrong ca.crt or address.",
             file=sys.stderr,
         )
         time.sleep(RESTART_SECONDS)

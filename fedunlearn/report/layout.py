@@ -25,7 +25,7 @@ th, td { padding: .2rem .8rem .2rem 0; border-bottom: 1px solid #dde1e5; text-al
 figure { margin: 1rem 0; }
 img { width: 100%; }
 figcaption, .aside { font-size: .9rem; color: #4a525b; }
-.wide { overflow-x: auto; }
+.wide { overflow-x: auto; margin: 1rem 0; }
 .wide table { font-size: .8rem; }
 .alarm { color: #b3261e; }
 @media screen and (max-width: 34rem) { dl { display: block; } dd { margin-bottom: .55rem; } }
@@ -33,7 +33,7 @@ figcaption, .aside { font-size: .9rem; color: #4a525b; }
 @media print {
   body { font-size: 10pt; max-width: none; margin: 0; padding: 0; }
   h2, h3 { break-after: avoid; }
-  figure, tr, li { break-inside: avoid; }
+  figure, table, li { break-inside: avoid; }
   .wide { overflow: visible; }
   .wide table { font-size: 7.5pt; }
 }

@@ -137,19 +137,22 @@ EXPERIMENT = """\
 {% import "parts" as parts with context %}
 {% block title %}Experiment on {{ dataset }}{% endblock %}
 {% block content %}
-<p>{{ config.clients }} simulated clients train one model. {{ config.leavers }} of them plant a
-backdoor, and then leave. Each method answers that same request, from the same model. An
+<p>{{ config.clients }} simulated clients train one model, and {{ config.leavers }} will leave. Each
+leaver plants a backdoor. Every method answers the same request, from the same model. An
 <em>exact</em> method makes a model from the remaining data alone. An <em>approximate</em> one
 starts from the old model, so some of the data may be left in it.</p>
 
 <h2>Results</h2>
 {% if lines %}
+{% set keys = lines[0] | list %}{% set costs = keys.index("rounds") %}
+{% for shown in (keys[:costs], keys[:1] + keys[costs:]) %}
 <div class="wide"><table>
-<tr>{% for key in lines[0] %}<th>{{ key }}</th>{% endfor %}</tr>
+<tr>{% for key in shown %}<th>{{ key }}</th>{% endfor %}</tr>
 {% for line in lines %}
-<tr>{% for cell in line.values() %}<td>{{ cell }}</td>{% endfor %}</tr>
+<tr>{% for key in shown %}<td>{{ line[key] }}</td>{% endfor %}</tr>
 {% endfor %}
 </table></div>
+{% endfor %}
 <p class="aside">{{ legend | join(" ") }}</p>
 {% endif %}
 {% for failure in failures %}

@@ -64,7 +64,7 @@ def alterations(store: Path, manifest: Manifest, known_head: str = "") -> list[s
     ]
     if known_head and known_head.strip().lower() not in digests:
         problems.append(f"no entry of the ledger has the hash {known_head}.")
-    return problems + _file_problems(store, manifest)
+    return problems or _file_problems(store, manifest)  # a broken ledger says nothing of files
 
 
 def _file_problems(store: Path, manifest: Manifest) -> list[str]:

@@ -62,8 +62,7 @@ class Manifest(Record):
     def unconfirmed(self) -> list[str]:
         """The members of a deployment that may hold another model than the current one."""
         held, current = copies(self.ledger), self.latest and self.latest.sha256
-        deployed = held or not self.federation
-        return [name for name in self.members if deployed and held.get(name) != current]
+        return [] if self.federation else [n for n in self.members if held.get(n) != current]
 
     @property
     def for_requests(self) -> "Requested | Manifest":

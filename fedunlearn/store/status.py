@@ -84,7 +84,7 @@ class Status(Record):
             warnings.append(f"The model was made without {', '.join(self.absent)}, by choice.")
         if self.unconfirmed:
             warnings.append(
-                f"Not confirmed: {', '.join(self.unconfirmed)} may hold an older model, or none. "
+                f"Not confirmed: {', '.join(self.unconfirmed)} may hold another model, or none. "
                 "`forget --resume` sends the current one."
             )
         return warnings

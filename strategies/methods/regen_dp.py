@@ -32,8 +32,9 @@ def regen_dp(job: Job, request: Request, past: Past) -> Outcome:
     options = job.settings.options_of("regen-dp", RegenDpOptions)
     privacy = calibrate(job.settings)
     model = unlearn(job, request, past, privacy) if options.upload else past.model
-    updates = [past.kept[UpdateSums.name][leaver] for leaver in request.leavers]
-    model = step_against(model, updates, options.server_step * norm(past.model))
+    sums = past.kept[UpdateSums.name]  # it has none of a member that training went without
+    if updates := [sums[leaver] for leaver in request.leavers if leaver in sums]:
+        model = step_against(model, updates, options.server_step * norm(past.model))
     spent = asdict(privacy) | ({} if options.upload else {"releases": 0})
     return Outcome(recover(job, request, model), {"dp": spent})
 

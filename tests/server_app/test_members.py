@@ -14,7 +14,7 @@ from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.store.ledger import bound_keys
 from fedunlearn.store.manifest import read_manifest
 from strategies import exchange, roll_call
-from tests.banks import QUICK, banks, files_in, trained
+from tests.banks import QUICK, banks, files_in, trained, write_federation
 from tests.real_data import ROOT
 from tests.sites import HASTY, Sites
 
@@ -66,7 +66,9 @@ def test_the_models_are_the_inline_engines_and_each_member_gets_them(method, sit
         holder.predict(sites.federation / "a") for holder in (api.State(sites["a"].state), store)
     )
     np.testing.assert_array_equal(own.probabilities, central.probabilities)
-    assert any("approximately" in note for note in own.notes) == (method[:3] not in "rebret")
+    assert any("approximately" in note for note in own.notes) == (
+        method not in ("rebuild", "retrain")
+    )
 
 
 def test_training_needs_two_messages_beside_its_rounds(sites):
@@ -95,7 +97,7 @@ def test_strangers_and_impostors_get_no_message_and_no_vote(sites, inline):
 
     sites["b"].online = False
     others += [sites.add("b"), sites.add("b", registered_as="")]
-    with pytest.raises(FedunlearnError, match=r"b: not online .* registered as 'b', with a key"):
+    with pytest.raises(FedunlearnError, match=r"b: not online .* registered as 'b', but with"):
         store.forget("c", settings=HASTY)
     assert [node.received for node in others] == [[]] * 4
 
@@ -158,6 +160,7 @@ def test_a_store_with_keys_never_falls_back_to_names(sites):
     [
         ({"name": "x"}, "b: its SuperNode has the name 'x'"),
         ({"state": ""}, "b: its SuperNode has no 'state'"),
+        ({"state": "/dev/null/state"}, "b: its state folder cannot be written to"),
         ({"data": "/nowhere"}, "b: its folder is missing"),
     ],
 )
@@ -178,11 +181,19 @@ def test_a_replaced_machine_is_rebound_and_the_old_one_is_out(sites, inline):
     old.received = []
     with pytest.raises(InputError, match="is the key of a"):
         store.rebind("b", sites["a"].key_file)
-    new.online = False
+    strangers = [sites.add("b", registered_as="z"), sites.add("z", registered_as="")]
+    new.online, before = False, files_in(store.path)
+    for node in (*strangers, new):
+        with pytest.raises(FedunlearnError, match="Nothing is changed"):
+            store.rebind("b", node.key_file, settings=HASTY)
+        assert ("keep_model", 0) not in node.steps
+    assert files_in(store.path) == before
+
+    new.online = True
+    new.die_at("keep_model")
     with pytest.raises(FedunlearnError, match="The new key is recorded"):
         store.rebind("b", new.key_file, settings=HASTY)
     assert store.status().unconfirmed == ["b"]
-
     new.online = True
     assert main(["rebind", str(store.path), "b", "--key", str(new.key_file)]) == 0
     assert (held_by(new), store.status().unconfirmed) == (sha256(store), [])
@@ -199,7 +210,7 @@ def test_a_new_machine_gets_no_model_that_a_request_is_about_to_replace(sites):
         store.forget("c", settings=HASTY)
     new = sites.add("b")
     store.rebind("b", new.key_file)
-    assert new.received == []
+    assert new.steps == [("end_task", 0)]
     assert store.resume(settings={"timeout": 60}).model.sha256 == held_by(new)
 
 
@@ -219,6 +230,32 @@ def test_going_on_without_a_member_is_a_choice_that_the_ledger_keeps(sites, inli
     assert store.resume().unconfirmed == []
     assert held_by(sites["b"]) == sha256(store)
     assert store.forget("c", method="rebuild").clients == ["a", "b"]
+
+
+def test_those_who_did_confirm_are_on_record_when_another_fails(sites):
+    store = sites.train()
+    sites["b"].die_at("keep_model")
+    with pytest.raises(FedunlearnError, match="pending"):
+        store.forget("c", settings=HASTY)
+    receipt = events(store, "delivered")[-1]
+    assert (receipt.confirmed, receipt.sha256) == (["a"], held_by(sites["a"]))
+    assert "b: not online" in store.plan(settings={"timeout": 600}).problems[0]
+
+
+def test_an_approximate_method_goes_on_only_without_those_who_are_not_in_the_model(tmp_path):
+    federation = write_federation(tmp_path / "banks", banks("abcd"))
+    store = api.train(federation, tmp_path / "store", settings=QUICK | KEEP, without="b")
+    with pytest.raises(InputError, match="which 'a' is in"):
+        store.forget("d", method="regen", without="a")
+    assert store.forget("d", method="regen-dp").clients == ["a", "b", "c"]
+    assert store.forget("b", method="regen-dp").clients == ["a", "c"]
+
+
+def test_a_store_stays_with_its_members_or_its_folder(sites, inline):
+    with pytest.raises(InputError, match="hold copies"):
+        api.Store(sites.train().path, federation=sites.federation).forget("c")
+    with pytest.raises(InputError, match="trained on a SuperLink"):
+        api.Store(inline.path, federation=sites.deployment).rebind("a", sites["a"].key_file)
 
 
 def test_a_member_that_training_went_without_needs_its_key_first(sites):

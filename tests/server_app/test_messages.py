@@ -58,7 +58,7 @@ class Recording:
 
 def planted_banks():
     """The planted node is in every member's tables, and trains."""
-    clients = banks("abc")
+    clients = banks("abc", size=120)
     for name, tables in clients.items():
         for key, cell in {"id": ID, **ROW}.items():
             tables["nodes"] = with_cell(tables["nodes"], 0, key, cell)
@@ -97,7 +97,8 @@ def test_no_message_of_any_task_holds_a_planted_id_or_row(tmp_path, monkeypatch)
     for method in METHODS.built_in.keys() - {"none"}:
         store = api.Store(shutil.copytree(trained.path, tmp_path / method))
         store.plan("c", method=method)
-        store.forget("c", method=method)
+        store.forget("c", method=method, audit=method in ("rebuild", "regen"))
+        assert store.verify().passed
         encoded.append(encoded_row(store, folder))
 
     broken = planted_banks()["a"]
@@ -112,7 +113,7 @@ def test_no_message_of_any_task_holds_a_planted_id_or_row(tmp_path, monkeypatch)
     features, row = graph.features.toarray(), [1.731913, 1.284467, 0.41273391]
     features[::50, :3] = row
     dataset = save_npz(tmp_path / "graph.npz", replace(graph, features=sparse.csr_array(features)))
-    settings = SHORT | {"dataset": str(dataset), "out": str(tmp_path / "results")}
+    settings = SHORT | {"dataset": str(dataset), "audit": True, "out": str(tmp_path / "results")}
     for task in ("rehearse-experiment", "experiment"):
         run_inline(Task(settings, task))
 

@@ -90,3 +90,14 @@ def test_a_superlink_that_is_not_there_gets_one_message(
     )
     assert message in capsys.readouterr().err
     assert not store.exists()
+
+
+def test_a_supernode_that_could_never_work_does_not_start(tmp_path, capsys):
+    set_up(tmp_path)
+    member = tmp_path / "members/a"
+    command = ["supernode", str(member), "--data", str(tmp_path), "--state"]
+    assert main([*command, str(member / "key/state")]) == 2
+    assert "cannot be written to" in capsys.readouterr().err
+    shutil.copy(tmp_path / "server/keys/a.pub", member / "key")
+    assert main([*command, str(tmp_path / "state")]) == 2
+    assert "is not a private ECDSA key" in capsys.readouterr().err

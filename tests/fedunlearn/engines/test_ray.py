@@ -14,8 +14,10 @@ import tomli_w
 from fedunlearn import offline
 from fedunlearn.engines.processes import flower_environment
 from fedunlearn.engines.ray import own_superlink, resources
-from tests.experiments import SHORT, experiment, hashes, results_in, set_options
+from tests import experiments
+from tests.experiments import experiment, hashes, results_in, set_options
 
+SHORT = experiments.SHORT | {"audit": True}
 ROOT = Path(__file__).parents[3]
 COMMAND = [Path(sysconfig.get_path("scripts"), "fedunlearn"), "experiment", "--engine", "ray"]
 
@@ -54,7 +56,7 @@ def test_the_ray_engine_gives_the_inline_engines_results(inline, tmp_path):
     assert "training" in err
     on_ray = results_in(tmp_path / "results")
     assert hashes(on_ray) == hashes(inline)
-    for figure in ("accuracy", "asr", "rounds", "bytes"):
+    for figure in ("accuracy", "asr", "rounds", "bytes", "audit"):
         assert [row[figure] for row in on_ray["rows"]] == [row[figure] for row in inline["rows"]]
 
 

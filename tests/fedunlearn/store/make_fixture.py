@@ -14,19 +14,25 @@ import pytest
 from fedunlearn.errors import FedunlearnError
 from fedunlearn.store.manifest import FORMAT
 from strategies import resuming
-from tests.banks import banks
+from tests.banks import bank, banks, write_client
 from tests.sites import HASTY, Sites
 
 target = Path(__file__).with_name(f"format-{FORMAT}")
 with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as monkeypatch:
     monkeypatch.setattr(resuming, "SAVE_EVERY_SECONDS", 0)
-    sites, options = Sites(Path(scratch), banks("abcde"), monkeypatch), {"sampler-rounds": 1}
-    store = sites.train({"hidden": 4, "keep": "sampler,updates", "options": {"regen": options}})
-    store.forget("e", method="regen-dp", without="a")
+    sites, options = (
+        Sites(Path(scratch), banks("abcde", size=80), monkeypatch),
+        {"sampler-rounds": 1},
+    )
+    settings = {"hidden": 4, "keep": "sampler,updates", "options": {"regen": options}}
+    store = sites.train(settings, without="a")
+    store.forget(
+        "e", method="regen-dp", without="a", audit=True, reference="case 7", received="2026-03-31"
+    )
     sites["b"].die_at("train", 2)
     with suppress(FedunlearnError):  # leaves the request pending, with a saved round
-        store.forget("d", method="regen", settings=HASTY)
+        store.forget("d", method="regen", without="a", settings=HASTY)
     shutil.rmtree(target, ignore_errors=True)
     shutil.copytree(store.path, target, ignore=shutil.ignore_patterns("lock"))
-    probabilities = store.predict(sites.federation / "a").probabilities[:3]
+    probabilities = store.predict(write_client(Path(scratch, "a"), bank("a"))).probabilities[:3]
     target.with_suffix(".json").write_text(json.dumps(probabilities.tolist()) + "\n")

@@ -11,7 +11,8 @@ from fedunlearn import api
 from fedunlearn.errors import FedunlearnError
 from fedunlearn.store.ledger import bound_keys
 from fedunlearn.store.manifest import FORMAT, read_manifest
-from tests.banks import banks, model_in, write_federation
+from tests.banks import banks, model_in
+from tests.sites import Sites
 
 HERE = Path(__file__).parent
 
@@ -22,10 +23,15 @@ def number(request):
 
 
 @pytest.fixture
-def store(number, tmp_path):
-    federation = write_federation(tmp_path / "banks", banks("abcde"))
+def sites(tmp_path, monkeypatch):
+    return Sites(tmp_path, banks("abcde"), monkeypatch)
+
+
+@pytest.fixture
+def store(number, sites, tmp_path):
+    """The first format's clients are in a folder, and the later ones' on a SuperLink."""
     path = shutil.copytree(HERE / f"format-{number}", tmp_path / "store")
-    return api.Store(path, federation=federation)
+    return api.Store(path, federation=sites.federation if number == 1 else None)
 
 
 def test_it_opens_whole_and_predicts_as_it_did(number, store, tmp_path):
@@ -48,7 +54,14 @@ def test_it_opens_whole_and_predicts_as_it_did(number, store, tmp_path):
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-def test_its_life_goes_on(store):
+def test_it_verifies_and_has_a_report(store, tmp_path):
+    assert store.verify(replay=False).passed
+    assert [request.leavers for request in store.report(tmp_path).requests] == [["e"], ["d"]]
+
+
+def test_its_life_goes_on(store, sites):
+    for name in "abcd" if store.status().superlink else ():
+        store.rebind(name, sites[name].key_file)
     assert store.resume(settings={"learning-rate": 0.02}).clients == list("abc")
     status = store.forget("c")
     assert (status.residue, status.format) == ([], FORMAT)
