@@ -1,7 +1,7 @@
 """From the clients' sums to a verdict. It knows of models, and of no method or guarantee."""
 
 from collections.abc import Mapping
-from statistics import NormalDist
+from statistics import NormalDist, median
 
 from fedunlearn.audit.figures import FALSE_ALARM_RATE, TESTS, Audit, Examination, Measure, Verdict
 from fedunlearn.audit.ranks import RankSums
@@ -16,7 +16,7 @@ BEYOND_DOUBT = 4.5
 
 def judge(erased: Mapping[str, RankSums], kept: Mapping[str, RankSums], model: int) -> Audit:
     """`erased` and `kept` have each test's sums, over the leavers and over those who remain."""
-    shared = shared_at_most(erased["membership"], kept["membership"])
+    shared = shared_share(erased["membership"], kept["membership"])
     roles = {"new": model, "old": OLD, "recovery": RECOVERY, "retraining": RETRAINING}
     measures = {
         test: {role: _measure(erased[test], kept[test], at, shared) for role, at in roles.items()}
@@ -39,20 +39,23 @@ def judge(erased: Mapping[str, RankSums], kept: Mapping[str, RankSums], model: i
     return Audit(verdict=verdict, false_alarm_rate=FALSE_ALARM_RATE, tests=tests)
 
 
-def shared_at_most(erased: RankSums, kept: RankSums) -> float:
-    """Bound the share of the leavers' training nodes that remaining clients train on too.
+def shared_share(erased: RankSums, kept: RankSums) -> float:
+    """Estimate, on the high side, the share of the leavers' training nodes that others have too.
 
     No id is compared. The reference knows those nodes, and no others of the leavers'. So its lead
     at the leavers is that share of its lead at the remaining clients.
     """
     if not (erased.pairs and kept.pairs and kept.auc(REFERENCE) > 0.5):
         return 1.0
-    lead = erased.auc(REFERENCE) - 0.5 + REACH * erased.standard_error(REFERENCE)
+    lead = erased.auc(REFERENCE) - 0.5 + erased.standard_error(REFERENCE)
     return min(max(lead / (kept.auc(REFERENCE) - 0.5), 0.0), 1.0)
 
 
 def _measure(erased: RankSums, kept: RankSums, model: int, shared: float) -> Measure:
-    innocent = [0.5] if model == RETRAINING else [0.5, erased.auc(RETRAINING)]
+    innocent = [0.5]
+    if model != RETRAINING:  # less a standard error, or its own bad luck would excuse the others
+        control, error = erased.auc(RETRAINING), erased.standard_error(RETRAINING)
+        innocent.append(median([0.5, control - error, control + error]))
     if kept.pairs:  # a model knows the shared nodes as it knows all that the others train on
         innocent.append(0.5 + shared * (kept.auc(model) - 0.5))
     auc, reach = erased.auc(model), REACH * erased.standard_error(model)

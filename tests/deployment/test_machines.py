@@ -10,6 +10,7 @@ import pytest
 from fedunlearn import api
 from fedunlearn.deployment.keys import new_key_pair
 from fedunlearn.engines.processes import free_port
+from fedunlearn.store.manifest import read_manifest
 from tests.banks import files_in, model_in
 from tests.experiments import set_options
 from tests.machines import Machines, kill, wait_for
@@ -95,12 +96,13 @@ def test_a_supernode_without_a_registered_key_cannot_join(machines, trained):
     (member.folder / "stranger").write_bytes(new_key_pair()[0])
     command = ["flower-supernode", "--superlink", f"{machines.host}:{machines.port}"]
     command += ["--root-certificates", "site/ca.crt", "--port", free_port()]
-    for name, key in {
-        "unregistered": ["--auth-supernode-private-key=stranger"],
-        "keyless": [],
-    }.items():
+    attempts = {
+        "unregistered": (["--auth-supernode-private-key=stranger"], "Failed to activate"),
+        "keyless": ([], "403 Forbidden"),
+    }
+    for name, (key, refusal) in attempts.items():
         assert member.start(name, "env", "FLWR_HOME=flower", *command, *key).wait(120) == 1
-        assert "Failed to initialize the connection" in member.log(name) or not key
+        assert refusal in member.log(name)
     listed = machines.server.run("flwr", "supernode", "list", "trial", "--format", "json")
     assert len(json.loads(listed.stdout)["nodes"]) == len(MEMBERS)
 
@@ -164,6 +166,17 @@ def test_the_papers_methods_give_the_inline_engines_model(method, machines, stor
         (state := inline.path / "clients" / LEAVER).mkdir(parents=True)
         shutil.copy(machines.state(LEAVER) / "noise-key", state)
     assert sha256(store) == inline.forget(LEAVER, method=method).model.sha256
+
+
+@pytest.mark.long
+def test_an_audit_and_a_replay_run_across_the_machines(machines, stores):
+    store, inline = stores
+    machines.server.run(*forget(store, "--method=retrain", "--audit", settings={"rounds": 1}))
+    inline.forget(LEAVER, method="retrain", audit=True, settings={"rounds": 1})
+    found, expected = (read_manifest(own.path).latest.audit for own in stores)
+    assert found == expected
+    assert found.tests[0].models
+    assert "replayed: " in machines.server.run("fedunlearn", "verify", store.path).stdout
 
 
 def start_request(machines, store, settings=SHORT):
