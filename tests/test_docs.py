@@ -1,5 +1,6 @@
 """The manual's examples run as they are written."""
 
+import json
 import os
 import re
 import shutil
@@ -40,6 +41,13 @@ def test_the_guide_goes_from_tables_to_a_forgotten_client(tmp_path):
     status = api.Store(tmp_path / "store").status()
     assert (status.clients, status.requests[0].state) == (["bank-a", "bank-b", "bank-c"], "done")
     assert status.accuracy > 0.8
+
+
+def test_the_evidence_page_ends_in_a_replayed_and_audited_request(tmp_path):
+    (script,) = blocks((ROOT / "docs/evidence.md").read_text(), "sh")
+    shell(script, tmp_path)
+    (request,) = json.loads((tmp_path / "evidence/report.json").read_text())["requests"]
+    assert all(request[key] for key in ("replayed", "verdict", "reference", "received"))
 
 
 def real_exports(folder):
