@@ -1,7 +1,9 @@
 """From the clients' sums to a verdict. It knows of models, and of no method or guarantee."""
 
 from collections.abc import Mapping
+from math import copysign, hypot
 from statistics import NormalDist, median
+from typing import NamedTuple
 
 from fedunlearn.audit.figures import FALSE_ALARM_RATE, TESTS, Audit, Examination, Measure, Verdict
 from fedunlearn.audit.ranks import RankSums
@@ -12,6 +14,11 @@ REFERENCE, RETRAINING, OLD, RECOVERY, FIRST_NEW = range(5)
 REACH = NormalDist().inv_cdf(1 - FALSE_ALARM_RATE / (2 * len(TESTS)))
 # Where the old model is not caught, a new one is accused only by what chance all but never gives.
 BEYOND_DOUBT = 4.5
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float
 
 
 def judge(erased: Mapping[str, RankSums], kept: Mapping[str, RankSums], model: int) -> Audit:
@@ -39,26 +46,30 @@ def judge(erased: Mapping[str, RankSums], kept: Mapping[str, RankSums], model: i
     return Audit(verdict=verdict, false_alarm_rate=FALSE_ALARM_RATE, tests=tests)
 
 
-def shared_share(erased: RankSums, kept: RankSums) -> float:
-    """Estimate, on the high side, the share of the leavers' training nodes that others have too.
+def shared_share(erased: RankSums, kept: RankSums) -> Estimate:
+    """The share of the leavers' training nodes that remaining clients train on too.
 
     No id is compared. The reference knows those nodes, and no others of the leavers'. So its lead
     at the leavers is that share of its lead at the remaining clients.
     """
     if not (erased.pairs and kept.pairs and kept.auc(REFERENCE) > 0.5):
-        return 1.0
-    lead = erased.auc(REFERENCE) - 0.5 + erased.standard_error(REFERENCE)
-    return min(max(lead / (kept.auc(REFERENCE) - 0.5), 0.0), 1.0)
+        return Estimate(1.0, 0.0)
+    whole = kept.auc(REFERENCE) - 0.5
+    share = min(max((erased.auc(REFERENCE) - 0.5) / whole, 0.0), 1.0)
+    error = hypot(erased.standard_error(REFERENCE), share * kept.standard_error(REFERENCE)) / whole
+    return Estimate(share, min(error, 1.0))
 
 
-def _measure(erased: RankSums, kept: RankSums, model: int, shared: float) -> Measure:
-    innocent = [0.5]
+def _measure(erased: RankSums, kept: RankSums, model: int, shared: Estimate) -> Measure:
+    auc, error = erased.auc(model), erased.standard_error(model)
+    innocent, reach = [0.5], REACH * error
     if model != RETRAINING:  # less a standard error, or its own bad luck would excuse the others
-        control, error = erased.auc(RETRAINING), erased.standard_error(RETRAINING)
-        innocent.append(median([0.5, control - error, control + error]))
+        control, luck = erased.auc(RETRAINING), erased.standard_error(RETRAINING)
+        innocent.append(median([0.5, control - luck, control + luck]))
     if kept.pairs:  # a model knows the shared nodes as it knows all that the others train on
-        innocent.append(0.5 + shared * (kept.auc(model) - 0.5))
-    auc, reach = erased.auc(model), REACH * erased.standard_error(model)
+        lead = kept.auc(model) - 0.5
+        all_errors = hypot(error, shared.error * lead, shared.value * kept.standard_error(model))
+        innocent.append(0.5 + shared.value * lead + copysign(REACH * all_errors - reach, lead))
     return Measure(
         auc=auc,
         interval=(auc - reach, auc + reach),
