@@ -158,7 +158,7 @@ class Store(_HoldsModel):
         return self.status()
 
     def verify(
-        self, *, replay: bool = True, head: str = "", settings: Given = None
+        self, *, replay: bool = True, head: str | None = None, settings: Given = None
     ) -> Verification:
         """What is wrong is in the result, and not raised. `head` is a hash from an earlier day."""
         ReplaySettings.parse(settings or {})
@@ -171,7 +171,9 @@ class Store(_HoldsModel):
             found = why_no_replay(manifest) or self._replay(settings)
             manifest = read_manifest(self.path)
         entries = len(manifest.ledger)
-        return Verification(problems=problems, replay=found, entries=entries, head=manifest.head)
+        return Verification(
+            problems=problems, replay=found, entries=entries, known_head=head, head=manifest.head
+        )
 
     def report(self, out: AnyPath) -> "Report":
         """Write `report.html` and `report.json` into the folder `out`."""

@@ -26,4 +26,6 @@ def read_past_date(text: str) -> date:
     (day,) = readings
     if day > date.today() + timedelta(days=1):  # it is tomorrow already somewhere
         raise InputError(f"{text!r} is in the future.")
+    if day.year < 2000:
+        raise InputError(f"{text!r} is before 2000. Is the year mistyped?")
     return day

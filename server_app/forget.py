@@ -9,7 +9,8 @@ from fedunlearn.audit.figures import Audit
 from fedunlearn.console import Console
 from fedunlearn.engines.processes import under_superlink_with_database
 from fedunlearn.errors import FedunlearnError, InputError, with_remedy
-from fedunlearn.store.ledger import Served, unserved
+from fedunlearn.steps import Parcel
+from fedunlearn.store.ledger import NewModel, Served, unserved
 from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.reader import read_histories, read_model
 from fedunlearn.store.tensors import Model
@@ -18,7 +19,7 @@ from fedunlearn.tables.agreement import NO_SUCH_COLUMN, Agreement, absent_column
 from fedunlearn.tables.spelling import column_key
 from fedunlearn.tasks import Task
 from server_app.copies import send_copies
-from server_app.members import Members, seating_of
+from server_app.members import Members, require_folders, seating_of
 from server_app.requests import Work, decide, default_method
 from strategies.auditing import Before, audit
 from strategies.job import Job
@@ -74,15 +75,9 @@ class Forgetting:
         self._members = Members(grid, seating, work.settings, work.columns, console)
         if not work.entries:
             return
-        folders = [Path(task.federation, name) for name in work.request.remaining]
-        if task.federation and not any(folder.is_dir() for folder in folders):
-            raise InputError(
-                f"the remaining clients' folders are not in {task.federation}. "
-                "Say where they are with --federation."
-            )
+        require_folders(task, work.request.remaining)
         self._check_names(task.given.columns.named)
-        if work.plan.asks_leavers:
-            self._require_leavers()
+        self._leavers = self._require_leavers() if work.plan.asks_leavers else {}
 
     def late_members(self) -> list[str]:
         """Those that have not confirmed the current model, and are not left out."""
@@ -129,7 +124,7 @@ class Forgetting:
         model = Model(outcome.model, work.settings.backbone, schema)
         found = self._audit(job, model) if work.plan.audit else None
         entry = Served(
-            **members.describe(model, cost),
+            **members.describe(model, columns, cost),
             clients=remaining,
             absent=work.plan.absent,
             **members.hand_over(writer, model, remaining, columns, approximate=bool(start)),
@@ -137,7 +132,6 @@ class Forgetting:
             method=work.plan.method,
             guarantee=work.plan.guarantee,
             details=dict(outcome.details),
-            sources=members.sources,
             audit=found,
         )
         still_kept = {
@@ -158,7 +152,12 @@ class Forgetting:
                 old.weights, recover(job, request, old.weights), old.schema.model_dump_json()
             )
             self._members.brief(model.schema)
-            return audit(job, request, before, [model.weights], model.schema.model_dump_json())[0]
+            (found,) = audit(job, request, before, [model.weights], model.schema.model_dump_json())
+        models = [entry for entry in self._manifest.ledger if isinstance(entry, NewModel)]
+        then = {name: own.tables for entry in models for name, own in entry.sources.items()}
+        now = {name: reply.values["source"]["tables"] for name, reply in self._leavers.items()}
+        changed = [name for name, tables in now.items() if then.get(name, tables) != tables]
+        return found.model_copy(update={"changed": changed})
 
     def _check_names(self, names: tuple[str, ...]) -> None:
         """A mistyped --ignore-column would leave the column in the model."""
@@ -186,7 +185,7 @@ class Forgetting:
             changes.append(f"Left unread: {names}. A new column is used only with --keep-column.")
         return changes
 
-    def _require_leavers(self) -> None:
+    def _require_leavers(self) -> dict[str, Parcel]:
         work = self.work
         if work.method.asks_leavers:
             remedy = (
@@ -196,6 +195,7 @@ class Forgetting:
         else:
             remedy = "An audit needs the leavers to take part. With --no-audit they need not."
         with with_remedy(f"Nothing is changed. {remedy}"):
-            examples = self._members.require_leavers(self._old.schema, work.request.leavers)
-            if work.method.asks_leavers and not any(examples.values()):
-                raise InputError(f"{', '.join(examples)}: no labelled nodes to train on.")
+            replies = self._members.require_leavers(self._old.schema, work.request.leavers)
+            if work.method.asks_leavers and not any(r.values["examples"] for r in replies.values()):
+                raise InputError(f"{', '.join(replies)}: no labelled nodes to train on.")
+        return replies

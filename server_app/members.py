@@ -44,6 +44,14 @@ def seating_of(grid: Grid, task: Task, manifest: Manifest, settings: StoreSettin
     return Roster(grid, bound_keys(manifest.ledger))
 
 
+def require_folders(task: Task, clients: Sequence[str]) -> None:
+    if task.federation and not any(Path(task.federation, name).is_dir() for name in clients):
+        raise InputError(
+            f"the remaining clients' folders are not in {task.federation}. "
+            "Say where they are with --federation."
+        )
+
+
 class Members:
     """`sources` says what each client that has been asked had, when the task began."""
 
@@ -88,11 +96,10 @@ class Members:
             raise InputError(f"{', '.join(clients)}: no labelled nodes to train on.")
         return self._job(schema, sizes)
 
-    def require_leavers(self, schema: Schema, leavers: Sequence[str]) -> dict[str, int]:
-        """Return their numbers of training nodes. They cache nothing, since none would purge it."""
+    def require_leavers(self, schema: Schema, leavers: Sequence[str]) -> dict[str, Parcel]:
+        """Have them count their nodes. They cache nothing, since none would purge it."""
         self.brief(schema)
-        replies = self.federation.ask(Call(holding.count_examples, leavers))
-        return {name: reply.values["examples"] for name, reply in replies.items()}
+        return self.federation.ask(Call(holding.count_examples, leavers))
 
     def require_online(self, clients: Sequence[str]) -> None:
         """Without waiting, for those that are known to be off."""
@@ -157,14 +164,16 @@ class Members:
             },
         }
 
-    def describe(self, model: Model, cost: Cost) -> dict[str, Any]:
+    def describe(self, model: Model, columns: Columns, cost: Cost) -> dict[str, Any]:
         """What the ledger says of any new model."""
         return {
             "sha256": model.sha256,
             "rounds": cost.rounds,
             "seconds": round(cost.seconds, 2),
             "settings": self.settings.as_json(),
+            "columns": columns,
             "versions": library_versions(),
+            "sources": self.sources,
         }
 
     def _begin(self, step: Step, clients: Sequence[str]) -> dict[str, Mapping[str, Any]]:

@@ -16,7 +16,7 @@ from fedunlearn.store.tensors import Model
 from fedunlearn.store.writer import writing
 from fedunlearn.tasks import Task
 from fedunlearn.versions import library_versions
-from server_app.members import Members, seating_of
+from server_app.members import Members, require_folders, seating_of
 from strategies.method import Past, load_method
 from strategies.request import Request
 
@@ -28,9 +28,9 @@ def run_replay(grid: Grid, task: Task, console: Console) -> dict[str, Any]:
         return refusal.model_dump()
     served = cast(Served, manifest.latest)
     replay = _replay(grid, task, console, manifest, served, model)
-    if replay.outcome == "same":
+    if replay.outcome != "cannot replay":
         try:
-            _record(store, served)
+            _record(store, Replayed(requests=served.requests, same=replay.outcome == "same"))
         except (FedunlearnError, OSError) as error:
             console.note(f"note: the replay is not recorded, so no report will show it: {error}")
     return replay.model_dump()
@@ -43,6 +43,7 @@ def _replay(
     leavers = sorted({name for request in requests for name in request.leavers})
     today = ReplaySettings.parse(task.given.settings)
     settings = StoreSettings.parse(served.settings | today.as_json())
+    require_folders(task, served.clients)
     seating = seating_of(grid, task, manifest, settings)
     members = Members(grid, seating, settings, requests[-1].columns, console)
     _, agreement = members.survey(served.clients)
@@ -56,7 +57,8 @@ def _replay(
             names = ", ".join(served.clients)
             return Replay(outcome="same", detail=f"the tables of {names} give the very same model.")
     if excuses := _changes(served, members):
-        return Replay(outcome="cannot replay", detail="; ".join(excuses) + ".")
+        detail = " ".join([f"{'; '.join(excuses)}.", *agreement.findings.problems[:1]])
+        return Replay(outcome="cannot replay", detail=detail)
     return Replay(
         outcome="differs", detail="the same tables, settings and platform give another model."
     )
@@ -82,11 +84,8 @@ def _changes(served: Served, members: Members) -> list[str]:
     return changes
 
 
-def _record(store: Path, served: Served) -> None:
+def _record(store: Path, entry: Replayed) -> None:
     with writing(store) as writer:
-        ledger, entry = (
-            writer.manifest.ledger,
-            Replayed(requests=served.requests, sha256=served.sha256),
-        )
-        if entry.content() not in (earlier.content() for earlier in ledger):
+        earlier = [own for own in writer.manifest.ledger if isinstance(own, Replayed)]
+        if not earlier or earlier[-1].content() != entry.content():
             writer.commit(writer.manifest.adding(entry))

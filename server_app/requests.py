@@ -89,7 +89,8 @@ def decide(manifest: Manifest, task: Task, kept: Collection[str]) -> Work:
     entries = [Requested(**entry.model_dump(include=_ASKED), **how) for entry in waiting]
     if new:
         entries.append(Requested(id=len(request_states(manifest.ledger)) + 1, leavers=new, **how))
-    paperwork = _paperwork(given)
+    if (paperwork := _paperwork(given)) and not entries:
+        raise InputError("no request is waiting, and the ledger's finished ones cannot be changed.")
     entries = [
         entry.model_copy(update=paperwork)
         if not given.leavers or set(entry.leavers) & set(given.leavers)
@@ -104,6 +105,7 @@ def decide(manifest: Manifest, task: Task, kept: Collection[str]) -> Work:
         guarantee=method.guarantee,
         asks_leavers=method.asks_leavers or audit,
         audit=audit,
+        received=paperwork.get("received"),
     )
     return Work(entries, request, method, settings, columns, plan)
 
@@ -124,7 +126,7 @@ def _paperwork(given: Arguments) -> dict[str, Any]:
     if len(given.reference) > MAX_REFERENCE:
         raise InputError(f"--reference is for a case number, of {MAX_REFERENCE} characters at most")
     paperwork = {
-        "reference": given.reference,
+        "reference": given.reference.strip(),
         "received": given.received and read_past_date(given.received),
     }
     return {key: value for key, value in paperwork.items() if value}

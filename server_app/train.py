@@ -81,7 +81,7 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
             model = Model(trained.model, settings.backbone, agreement.schema)
             columns = columns.fixed_to(agreement.read)
             entry = Trained(
-                **members.describe(model, trained.cost),
+                **members.describe(model, columns, trained.cost),
                 clients=names,
                 absent=absent,
                 **members.hand_over(writer, model, names, columns),

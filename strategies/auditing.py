@@ -33,15 +33,22 @@ def audit(
     schemas = list(dict.fromkeys([before.schema, schema]))
     reads = [0 if at in (OLD, RECOVERY) else len(schemas) - 1 for at in range(len(lineup))]
 
-    def sums_at(clients: Sequence[str], *, histograms: bool) -> dict[str, RankSums]:
+    def sums_at(clients: Sequence[str], *, histograms: bool) -> dict[str, dict[str, RankSums]]:
         values = {"schemas": schemas, "reads": reads, "histograms": histograms}
         order = Parcel({str(at): weights for at, weights in enumerate(lineup)}, values)
-        replies = job.federation.ask(Call(examine, clients, order)).values()
+        replies = job.federation.ask(Call(examine, clients, order))
         return {
-            test: RankSums.total(RankSums.model_validate(reply.values[test]) for reply in replies)
-            for test in TESTS
+            name: {test: RankSums.model_validate(reply.values[test]) for test in TESTS}
+            for name, reply in replies.items()
         }
 
-    erased = sums_at(request.leavers, histograms=True)
-    kept = sums_at(request.remaining, histograms=False)
-    return [judge(erased, kept, at) for at in range(FIRST_NEW, len(lineup))]
+    leavers = sums_at(request.leavers, histograms=True)
+    erased, kept = (
+        {test: RankSums.total(own[test] for own in clients.values()) for test in TESTS}
+        for clients in (leavers, sums_at(request.remaining, histograms=False))
+    )
+    untested = [name for name, own in leavers.items() if not own["membership"].pairs]
+    return [
+        judge(erased, kept, at).model_copy(update={"untested": untested})
+        for at in range(FIRST_NEW, len(lineup))
+    ]

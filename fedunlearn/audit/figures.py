@@ -14,6 +14,19 @@ MIN_ITEMS = 15
 BIN_EDGES = (-1.0, -0.75, -0.5, -0.25, 0.0, 0.25, 0.5, 0.75, 1.0)
 TESTS = ("membership", "links")
 
+_MEANINGS = {
+    "leak found": "The new model treats the erased data differently from similar data that it "
+    "never saw, by more than a model trained without it does.",
+    "no leak found": "A test did find the erased data in the old model, and no test finds it in "
+    "the new one.",
+    "inconclusive": "The tests could not find the erased data even in the old model, so their "
+    "silence says nothing about the new one.",
+}
+_TOO_WIDE = (
+    "The tests found the erased data in the old model. But the new one is trained so differently "
+    "that it would pass them even with the old one's score."
+)
+
 
 class Measure(Record):
     """One model in one test.
@@ -43,9 +56,14 @@ class Examination(Record):
 
 
 class Audit(Record):
+    """The verdict does not cover `untested` leavers. The tables of `changed` ones are newer than
+    the old model, which may never have trained on some of the nodes that count as trained on."""
+
     verdict: Verdict
     false_alarm_rate: float
     tests: list[Examination]
+    untested: list[str] = []
+    changed: list[str] = []
 
     @property
     def membership_auc(self) -> float | None:
@@ -53,19 +71,21 @@ class Audit(Record):
 
     @property
     def meaning(self) -> str:
-        if self.verdict == "leak found":
-            return (
-                "The new model treats the erased data differently from similar data that it never "
-                "saw, by more than a model trained without it does."
+        tested = [test.models for test in self.tests if test.models]
+        if not tested:
+            return "There were too few nodes to test, among those trained on or those held out."
+        sentences = [_MEANINGS[self.verdict]]
+        if self.verdict == "inconclusive" and any(own["old"].flagged for own in tested):
+            sentences = [_TOO_WIDE]
+        elif self.verdict == "inconclusive" and any(own["new"].flagged for own in tested):
+            sentences.append("It is flagged, but too weakly to count without that.")
+        if self.untested:
+            sentences.append(
+                f"Not covered, with too few nodes to test: {', '.join(self.untested)}."
             )
-        if self.verdict == "no leak found":
-            return (
-                "A test did find the erased data in the old model, and no test finds it in the "
-                "new one."
+        if self.changed:
+            sentences.append(
+                f"The tables of {', '.join(self.changed)} have changed since the old model was "
+                "made, which can weaken the tests."
             )
-        if any(test.models for test in self.tests):
-            return (
-                "The tests could not find the erased data even in the old model, so they say "
-                "nothing about the new one."
-            )
-        return "Too little labelled data was erased for the tests to say anything."
+        return " ".join(sentences)

@@ -14,6 +14,9 @@ REFERENCE, RETRAINING, OLD, RECOVERY, FIRST_NEW = range(5)
 REACH = NormalDist().inv_cdf(1 - FALSE_ALARM_RATE / (2 * len(TESTS)))
 # Where the old model is not caught, a new one is accused only by what chance all but never gives.
 BEYOND_DOUBT = 4.5
+# The shared share and a model's AUC both carry the reference's noise, so their errors add up faster
+# than independent ones. At 1, simulated leavers with much overlap gave up to 6% false alarms.
+CORRELATED = 1.5
 
 
 class Estimate(NamedTuple):
@@ -57,7 +60,7 @@ def shared_share(erased: RankSums, kept: RankSums) -> Estimate:
     whole = kept.auc(REFERENCE) - 0.5
     share = min(max((erased.auc(REFERENCE) - 0.5) / whole, 0.0), 1.0)
     error = hypot(erased.standard_error(REFERENCE), share * kept.standard_error(REFERENCE)) / whole
-    return Estimate(share, min(error, 1.0))
+    return Estimate(share, min(CORRELATED * error, 1.0))
 
 
 def _measure(erased: RankSums, kept: RankSums, model: int, shared: Estimate) -> Measure:
@@ -70,11 +73,12 @@ def _measure(erased: RankSums, kept: RankSums, model: int, shared: Estimate) -> 
         lead = kept.auc(model) - 0.5
         all_errors = hypot(error, shared.error * lead, shared.value * kept.standard_error(model))
         innocent.append(0.5 + shared.value * lead + copysign(REACH * all_errors - reach, lead))
+    expected = min(innocent), max(innocent)
     return Measure(
         auc=auc,
         interval=(auc - reach, auc + reach),
-        expected=(min(innocent), max(innocent)),
-        flagged=auc - reach > max(innocent) or auc + reach < min(innocent),
+        expected=expected,
+        flagged=_outside(auc, expected) > reach,
         histograms=erased.histograms[model],
     )
 
@@ -82,9 +86,15 @@ def _measure(erased: RankSums, kept: RankSums, model: int, shared: Estimate) -> 
 def _verdict(models: Mapping[str, Measure], old_is_caught: bool) -> Verdict:
     if not models:
         return "inconclusive"
-    new = models["new"]
-    if not new.flagged:
-        return "no leak found" if models["old"].flagged else "inconclusive"
-    distance = max(new.auc - new.expected[1], new.expected[0] - new.auc)
-    beyond_doubt = distance > BEYOND_DOUBT / REACH * (new.interval[1] - new.auc)
-    return "leak found" if old_is_caught or beyond_doubt else "inconclusive"
+    new, old = models["new"], models["old"]
+    reach = new.interval[1] - new.auc
+    if new.flagged:
+        beyond_doubt = _outside(new.auc, new.expected) > BEYOND_DOUBT / REACH * reach
+        return "leak found" if old_is_caught or beyond_doubt else "inconclusive"
+    # The new model's range may be wider. To pass it means something only if the old score fails.
+    would_catch_old = old.flagged and _outside(old.auc, new.expected) > old.interval[1] - old.auc
+    return "no leak found" if would_catch_old else "inconclusive"
+
+
+def _outside(auc: float, expected: tuple[float, float]) -> float:
+    return max(auc - expected[1], expected[0] - auc)

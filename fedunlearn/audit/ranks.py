@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt
+from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from fedunlearn.audit.figures import BIN_EDGES, MIN_ITEMS
@@ -42,7 +43,7 @@ class RankSums(Record):
         too_few = cls.model_validate(counts)
         if min(counts.values()) < MIN_ITEMS:
             return too_few
-        scores = _standardised(trial.scores)
+        scores = _normal_scores(trial.scores)
         scores[1:] -= scores[0]
         pairs, lead, variance = 0.0, np.zeros(len(scores)), np.zeros(len(scores))
         for stratum in np.unique(trial.strata):
@@ -70,11 +71,10 @@ class RankSums(Record):
         )
 
 
-def _standardised(scores: Scores) -> Scores:
-    """So that a model which is only more or less sure of everything does not stand out."""
-    spread = scores.std(axis=1, keepdims=True)
-    standard: Scores = (scores - scores.mean(axis=1, keepdims=True)) / np.where(spread, spread, 1)
-    return standard
+def _normal_scores(scores: Scores) -> Scores:
+    """Only a model's order of the items counts: not how sure it is of all, and no outlier."""
+    normal: Scores = ndtri(rankdata(scores, axis=1) / (scores.shape[1] + 1))
+    return normal
 
 
 def _bins(scores: Scores) -> list[int]:

@@ -20,7 +20,7 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, verify)
     parser.add_argument("store", metavar="STORE")
     parser.add_argument("--no-replay", action="store_true", help="ask no client")
-    parser.add_argument("--head", default="", metavar="HASH", help="from an earlier report")
+    parser.add_argument("--head", metavar="HASH", help="from an earlier report")
     parser.add_argument("--json", action="store_true", help="print JSON")
     add_move(parser)
     add_set(parser, ReplaySettings)

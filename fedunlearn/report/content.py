@@ -26,10 +26,10 @@ class RequestReport(ledger.RequestState):
 
     Attributes:
         served, purged, replayed: when the model was made, the old one deleted, and `verify` got
-            the same again.
+            the same again. `replay_failed` says that its last try got another.
         confirmed, unconfirmed: in a deployment, the members whose copies are known to be
             replaced, and the others.
-        completed_by: the exact request that has since taken out what this approximate one left.
+        completed_by: the exact request that has since made the model anew.
     """
 
     reference: str
@@ -37,6 +37,7 @@ class RequestReport(ledger.RequestState):
     served: str | None = None
     purged: str | None = None
     replayed: str | None = None
+    replay_failed: bool = False
     model_sha256: str | None = None
     absent: list[str] = []
     confirmed: list[str] = []
@@ -48,7 +49,7 @@ class RequestReport(ledger.RequestState):
 
 
 class Report(Record):
-    """`head` is the hash of the ledger's last entry. `remedy` is as in `Status`."""
+    """`head` is the hash of the ledger's last entry. `residue` and `remedy` are as in `Status`."""
 
     created: str
     head: str
@@ -56,13 +57,14 @@ class Report(Record):
     model_sha256: str
     clients: list[str]
     classes: list[str]
+    residue: list[str]
     remedy: str | None
     requests: list[RequestReport]
 
     @classmethod
     def of(cls, store: Path) -> "Report":
         manifest, model = read_model(store)
-        states = ledger.request_states(manifest.ledger)
+        status = Status.of(store, manifest)
         return cls(
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             head=manifest.head,
@@ -70,8 +72,9 @@ class Report(Record):
             model_sha256=model.sha256,
             clients=manifest.clients,
             classes=list(model.schema.classes),
-            remedy=Status.of(store, manifest).remedy,
-            requests=[_request(manifest, state) for state in states],
+            residue=status.residue,
+            remedy=status.remedy,
+            requests=[_request(manifest, state) for state in status.requests],
         )
 
 
@@ -100,12 +103,13 @@ def _service(
     return {
         "served": served.time,
         "purged": next((e.time for e in later if isinstance(e, ledger.Purged)), None),
-        "replayed": replays[0].time if replays else None,
+        "replayed": replays[-1].time if replays and replays[-1].same else None,
+        "replay_failed": bool(replays) and not replays[-1].same,
         "model_sha256": served.sha256,
         "absent": served.absent,
         "confirmed": sorted(confirmed),
         "unconfirmed": sorted({*served.clients, *served.absent} - confirmed) if deployed else [],
-        "completed_by": exact[0].requests[0] if exact and served.guarantee != "exact" else None,
+        "completed_by": exact[0].requests[0] if exact else None,
         "accuracy": [
             Effect(
                 client=name,

@@ -64,7 +64,8 @@ without ever having seen the erased data. A cross marks a line that lies wholly 
 <li>An audit tries two known attacks. <em>No leak found</em> means that these failed, and a
 stronger one may not. It looks at the erased data as a whole, and can miss a trace of one record.
 </li>
-<li>About {{ false_alarms }} of audits, at most, find a leak by chance.</li>
+<li>About {{ false_alarms }} of audits, at most, find a leak by chance. That holds if the nodes to
+hold out were picked at random.</li>
 {% endmacro %}
 
 {% macro audit_method() %}

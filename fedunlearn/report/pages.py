@@ -73,12 +73,16 @@ def _labelled(models: Mapping[str, Measure]) -> dict[str, Measure]:
 
 
 def _panels(rows: Sequence[Row]) -> dict[str, dict[str, Measure]]:
-    """One seed's methods, and below them the controls, which they share."""
+    """One seed's methods, and below them those controls that are none of them."""
     audits = {row["method"]: Audit.model_validate(row["audit"]) for row in rows if "audit" in row}
     panels: dict[str, dict[str, Measure]] = {}
     for at, test in enumerate(next((audit.tests for audit in audits.values()), [])):
         if test.models:
-            _, *controls = _labelled(test.models).items()
             methods = {name: audit.tests[at].models["new"] for name, audit in audits.items()}
-            panels[test.name] = methods | {f"control: {name}": own for name, own in controls}
+            controls = {"none": "old", "recovery": "recovery", "": "retraining"}
+            panels[test.name] = methods | {
+                f"control: {plots.ROLES[role]}": test.models[role]
+                for twin, role in controls.items()
+                if twin not in methods
+            }
     return panels

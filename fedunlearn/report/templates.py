@@ -6,8 +6,11 @@ STORE = """\
 {% block title %}Evidence of erasure{% endblock %}
 {% block content %}
 <p class="aside">Written by fedunlearn on {{ report.created | time }}, from the store's ledger.</p>
-<p>The current model is trained on the data of {{ report.clients | join(", ") }}. It sorts their
-records into the classes {{ report.classes | join(", ") }}.
+<p>The current model is trained on the data of {{ report.clients | join(", ") }}.
+{% if report.residue %}<strong>It started from a model that was also trained on
+{{ report.residue | join(", ") }}, and may still hold some of that data.</strong>{% endif %}
+It sorts records, which are the nodes of a graph, into the classes
+{{ report.classes | join(", ") }}.
 {% if not report.requests %}<strong>There has been no request.</strong>{% endif %}</p>
 
 {% for request in report.requests | reverse %}
@@ -54,6 +57,9 @@ data may be left in it.
 {% if request.replayed %}
 <dd><strong>Yes.</strong> On {{ request.replayed | time }} the work was done again from the
 remaining members' data, and gave the very same model.</dd>
+{% elif request.replay_failed %}
+<dd><strong class="alarm">Failed.</strong> Done again from the same data, the work gave another
+model. The store may have been altered, so do not rely on this page.</dd>
 {% elif request.guarantee == "exact" %}
 <dd><strong>No.</strong> No replay of this request is on record.</dd>
 {% else %}
@@ -74,8 +80,13 @@ remaining members' data, and gave the very same model.</dd>
 <dt>Audit's verdict</dt>
 {% if request.verdict %}
 <dd>{{ parts.verdict(request.verdict) }}. {{ request.explanation }}
-{% if report.remedy and request.model_sha256 == report.model_sha256 %}
-To finish the job exactly, run <code>{{ report.remedy }}</code>{% endif %}</dd>
+{% if request.verdict == "leak found" and request.guarantee == "exact" %}
+An exact model cannot depend on the erased data, so this is a false alarm, unless the method is
+faulty. Chance can cause one, and so can held-out nodes that were not picked at random.
+{% endif %}
+{% if request.verdict == "leak found" and not request.completed_by %}
+To {{ "rule a fault out" if request.guarantee == "exact" else "finish the job exactly" }}, run
+<code>{{ report.remedy }}</code>{% endif %}</dd>
 {% else %}
 <dd>No audit was run.</dd>
 {% endif %}
@@ -90,8 +101,8 @@ predictions already made. No member's own tables were changed.</li>
 <li>Records that a remaining member also holds are still in the model, as that member's data.</li>
 <li>Training is not private. The server saw each member's updates at the time.</li>
 {% if audited %}{{ parts.audit_limits() }}{% endif %}
-<li>Accuracy is as measured when each model was made. A member's tables may have changed between
-the two.</li>
+<li>Accuracy is as measured when each model was made, and a member's tables may have changed between
+the two. On a few hundred test nodes, a few points can be chance.</li>
 <li>The operator keeps the ledger, and could rewrite all of it. Only a copy of its last hash that
 is kept elsewhere, as on this page, would expose that.</li>
 <li>This is technical evidence, and no legal assessment.</li>
@@ -137,8 +148,9 @@ EXPERIMENT = """\
 {% import "parts" as parts with context %}
 {% block title %}Experiment on {{ dataset }}{% endblock %}
 {% block content %}
-<p>{{ config.clients }} simulated clients train one model, and {{ config.leavers }} will leave. Each
-leaver plants a backdoor. Every method answers the same request, from the same model. An
+<p>{{ config.clients }} simulated clients train one model, and some leave:
+{{ config.leavers }} in all. Each leaver has planted a backdoor.
+Every method answers the same request, from the same model. An
 <em>exact</em> method makes a model from the remaining data alone. An <em>approximate</em> one
 starts from the old model, so some of the data may be left in it.</p>
 

@@ -1,12 +1,13 @@
 """Is a store as its own ledger says? No client is needed to tell."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
-from fedunlearn.errors import FedunlearnError
+from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.records import Record
-from fedunlearn.store.ledger import Served, request_states, unserved
-from fedunlearn.store.manifest import MODELS, Manifest, StoredFile
+from fedunlearn.store.ledger import Served, Trained, request_states, unserved
+from fedunlearn.store.manifest import CHECKPOINTS, CLIENTS, MODELS, Manifest, StoredFile
 
 
 class Replay(Record):
@@ -22,6 +23,7 @@ class Verification(Record):
     problems: list[str]
     replay: Replay
     entries: int
+    known_head: str | None
     head: str
 
     @property
@@ -35,6 +37,8 @@ class Verification(Record):
         ]
         label = {"same": "replayed", "differs": "altered"}.get(self.replay.outcome)
         replay = f"{label or self.replay.outcome}: {self.replay.detail}"
+        if self.known_head and not self.problems:
+            found.append("The hash that you gave is in that chain.")
         return "\n".join([*found, replay, f"last entry: {self.head}"])
 
 
@@ -51,8 +55,10 @@ def why_no_replay(manifest: Manifest) -> Replay | None:
     return None
 
 
-def alterations(store: Path, manifest: Manifest, known_head: str = "") -> list[str]:
+def alterations(store: Path, manifest: Manifest, known_head: str | None = None) -> list[str]:
     """`known_head` is the hash of an entry, as it was noted down elsewhere."""
+    if known_head is not None and not re.fullmatch(r"\s*[0-9a-fA-F]{64}\s*", known_head):
+        raise InputError(f"--head needs a whole hash of 64 digits, but got {known_head!r}")
     digests = [entry.digest() for entry in manifest.ledger]
     links = [*(entry.previous for entry in manifest.ledger), manifest.head]
     problems = [
@@ -81,7 +87,13 @@ def _file_problems(store: Path, manifest: Manifest) -> list[str]:
     except FedunlearnError as error:
         return [str(error)]
     problems = [] if is_recorded else ["the model is not the one that the ledger records."]
+    trained = [entry.settings for entry in manifest.ledger if isinstance(entry, Trained)]
+    if trained != [manifest.settings] or manifest.latest.columns not in (None, manifest.columns):
+        problems.append("the store's settings or columns are not those that the ledger records.")
     if all(request.state == "done" for request in request_states(manifest.ledger)):
-        others = set((store / MODELS).glob("[!.]*")) - {store / file.path for file in files}
+        patterns = ("**/*.safetensors*", f"{MODELS}/[!.]*", f"{CHECKPOINTS}/*", f"{CLIENTS}/[!.]*")
+        others = {path for pattern in patterns for path in store.glob(pattern)}
+        others -= {store / file.path for file in files}
+        others -= {store / CLIENTS / name for name in manifest.members}
         problems += [f"{path} should not be in the store." for path in sorted(others)]
     return problems

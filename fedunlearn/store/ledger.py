@@ -58,7 +58,9 @@ class NewModel(Link):
     rounds: int
     seconds: float
     settings: dict[str, Any]
+    columns: Columns | None = None
     versions: dict[str, str]
+    sources: dict[str, Provenance] = {}
 
 
 class Trained(NewModel):
@@ -90,7 +92,6 @@ class Served(NewModel):
     method: str
     guarantee: Guarantee
     details: dict[str, Any]
-    sources: dict[str, Provenance] = {}
     audit: Audit | None = None
 
 
@@ -116,11 +117,11 @@ class Delivered(Link):
 
 
 class Replayed(Link):
-    """`verify` has served these requests again, and got this same model."""
+    """`verify` has served these requests again. `same` says if it got the same model."""
 
     event: Literal["replayed"] = "replayed"
     requests: list[int]
-    sha256: str
+    same: bool
 
 
 Entry = Annotated[
@@ -187,6 +188,16 @@ def residue(ledger: Sequence[Entry]) -> list[str]:
             names += [name for key in entry.requests for name in requests[key].leavers]
             names = [] if entry.guarantee == "exact" else names
     return names
+
+
+def open_leaks(ledger: Sequence[Entry]) -> list[Served]:
+    """The models in which an audit has found a leak, and from which the current one descends."""
+    leaks: list[Served] = []
+    for entry in ledger:
+        if isinstance(entry, Served):
+            leaks = [] if entry.guarantee == "exact" else leaks
+            leaks += [entry] if entry.audit and entry.audit.verdict == "leak found" else []
+    return leaks
 
 
 def bound_keys(ledger: Sequence[Entry]) -> dict[str, str]:

@@ -1,5 +1,7 @@
 """What `forget` will do, before it does it."""
 
+from datetime import date
+
 from fedunlearn.records import Record
 from fedunlearn.store.ledger import Guarantee
 
@@ -26,6 +28,7 @@ class Plan(Record):
     guarantee: Guarantee
     asks_leavers: bool
     audit: bool
+    received: date | None
     notes: list[str] = []
     problems: list[str] = []
 
@@ -38,6 +41,7 @@ class Plan(Record):
             f"This is {self.guarantee}: {_MEANINGS[self.guarantee]}",
             f"Remaining: {', '.join(self.remaining)}. {leavers}",
             *([f"Left out this time: {', '.join(self.absent)}."] if self.absent else []),
+            *([f"Received on {self.received:%d %B %Y}."] if self.received else []),
             *([_AUDIT] if self.audit else []),
             *self.notes,
         ]

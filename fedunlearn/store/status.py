@@ -6,7 +6,13 @@ from pathlib import Path
 from tabulate import tabulate
 
 from fedunlearn.records import Record
-from fedunlearn.store.ledger import RequestState, Served, as_last_recorded, request_states, residue
+from fedunlearn.store.ledger import (
+    RequestState,
+    as_last_recorded,
+    open_leaks,
+    request_states,
+    residue,
+)
 from fedunlearn.store.manifest import Manifest
 
 
@@ -25,7 +31,7 @@ class Status(Record):
         accuracy: on their test nodes, if they have any.
         residue: those who have left only approximately.
         absent: the members that it was made without.
-        remedy: if the model's audit has found a leak, the command that finishes the job.
+        remedy: the command that finishes the job, if an audit has found a leak that is open.
         head: the hash of the ledger's last entry.
         unconfirmed: those that have not confirmed that it has replaced their copy.
     """
@@ -120,12 +126,10 @@ class Status(Record):
 
 
 def _remedy(store: Path, manifest: Manifest) -> str | None:
-    served = manifest.latest
-    if not (isinstance(served, Served) and served.audit and served.audit.verdict == "leak found"):
-        return None
-    requests = as_last_recorded(manifest.ledger)
+    leaks, requests = open_leaks(manifest.ledger), as_last_recorded(manifest.ledger)
     words = ["fedunlearn", "forget", str(store)]
-    for name in (name for key in served.requests for name in requests[key].leavers):
+    for name in (name for leak in leaks for key in leak.requests for name in requests[key].leavers):
         words += [f"--client={name}"] if name.startswith("-") else ["--client", name]
-    # A client that has left exactly is taken again only with a method.
-    return shlex.join([*words, *(["--method", "retrain"] * (served.guarantee == "exact")), "--yes"])
+    if any(leak.guarantee == "exact" for leak in leaks):  # such a client needs a method named
+        words += ["--method", "retrain"]
+    return shlex.join([*words, "--yes"]) if leaks else None

@@ -34,6 +34,7 @@ def test_a_number_above_twelve_is_the_day(text):
         ("4.3.26", "full year"),
         ("yesterday", "full year"),
         ("2026-02-30", "no date"),
+        ("1926-03-31", "mistyped"),
         ("2999-01-01", "future"),
     ],
 )

@@ -13,7 +13,7 @@ from fedunlearn.cli.main import main
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.graphs.graph import Graph
 from fedunlearn.store.manifest import read_manifest
-from tests.banks import bank, banks, column, files_in, trained, with_column
+from tests.banks import bank, banks, column, files_in, trained, with_column, write_client
 from tests.experiments import experiment
 from tests.graphs import rng
 from tests.memorising import LEAVER
@@ -40,6 +40,7 @@ def test_a_leak_is_found_and_its_remedy_works_once_the_client_is_gone(store, tmp
     assert flagged == {"new": True, "old": True, "recovery": True, "retraining": False}
 
     shutil.rmtree(tmp_path / "tables" / LEAVER)
+    assert store.forget("client-1", method="recovery").remedy == status.remedy
     assert main(shlex.split(status.remedy)[1:]) == 0
     assert (store.status().residue, store.status().remedy) == ([], None)
 
@@ -79,6 +80,16 @@ def test_what_only_the_leaver_had_does_not_stop_its_audit(tmp_path):
     assert (membership.trained_on + membership.held_out, len(membership.models)) == (120, 4)
 
 
+def test_a_verdict_names_the_leavers_that_it_covers_less_or_not_at_all(tmp_path):
+    store = trained(tmp_path, banks("abc", size=100) | {"d": bank("d", 20)})
+    write_client(tmp_path / "banks/c", bank("c", 150))
+    store.forget(["c", "d"], audit=True)
+    assert (audit_of(store).untested, audit_of(store).changed) == (["d"], ["c"])
+    assert "to test: d. The tables of c have changed" in audit_of(store).meaning
+    with pytest.raises(InputError, match="no request is waiting"):
+        store.resume(reference="too late")
+
+
 def audit_messages(node):
     orders = [m for m in node.received if wire.unpack_header(m.content).step.endswith("examine")]
     return [wire.unpack(order.content, "order") for order in orders]
@@ -90,7 +101,7 @@ def test_a_small_leaver_sends_no_histogram_and_learns_no_method(tmp_path, monkey
     sites["c"].fault = lambda message, answer: replies.append(answer(message)) or replies[-1]
     store.forget("c", method="retrain", audit=True)
     assert audit_of(store).verdict == "inconclusive"
-    assert "Too little" in audit_of(store).meaning
+    assert "too few nodes" in audit_of(store).meaning
     sent = wire.unpack(replies[-1].content, "c").values
     assert [(sums["histograms"], sums["lead"]) for sums in sent.values()] == [([], [])] * 2
     (order,) = audit_messages(sites["c"])

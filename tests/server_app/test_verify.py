@@ -77,12 +77,28 @@ def test_a_changed_ledger_fails(change, entry, store, capsys):
     assert (status, "altered: " in text, "Traceback" in text) == (1, True, False)
 
 
-def test_a_file_that_has_come_back_or_gone_fails(store):
+@pytest.mark.parametrize(
+    "place", ["models/model-1.safetensors", "old.safetensors", "checkpoints/x", "clients/c"]
+)
+def test_a_file_that_has_come_back_or_gone_fails(place, store):
     (path,) = store.path.glob("models/*")
-    shutil.copy(path, path.with_name("model-1.safetensors"))
-    assert "should not be in the store" in store.verify().problems[0]
+    (store.path / place).parent.mkdir(exist_ok=True)
+    shutil.copy(path, store.path / place)
+    assert store.verify().problems == [f"{store.path / place} should not be in the store."]
     path.unlink()
     assert "is missing" in store.verify().problems[0]
+
+
+@pytest.mark.parametrize(("part", "edit"), [("settings", {"seed": 5}), ("columns", {"id": "x0"})])
+def test_what_later_requests_go_by_cannot_be_edited_unnoticed(part, edit, store):
+    content = json.loads((store.path / "store.json").read_text())
+    (store.path / "store.json").write_text(json.dumps(content | {part: content[part] | edit}))
+    assert "settings or columns" in store.verify().problems[0]
+
+
+@pytest.mark.parametrize("head", ["", "7894a88e"])
+def test_a_mistyped_hash_is_a_wrong_call(head, store, capsys):
+    assert verify(store, capsys, "--head", head)[0] == 2
 
 
 def test_a_rewrite_with_all_its_hashes_is_exposed_by_the_replay_or_a_hash_kept_elsewhere(
@@ -107,6 +123,7 @@ def test_a_rewrite_with_all_its_hashes_is_exposed_by_the_replay_or_a_hash_kept_e
     assert verify(store, capsys, "--no-replay", "--head", manifest.head)[0] == 1
     status, text = verify(store, capsys)
     assert (status, "altered: the same tables" in text) == (1, True)
+    assert store.report(store.path.with_name("report")).requests[0].replay_failed
 
 
 @pytest.mark.parametrize("change", ["cell", "edge", "folder"])
@@ -127,6 +144,7 @@ def test_tables_that_are_only_saved_anew_or_moved_still_replay(store, tmp_path, 
     header, *rows = bank("b")["nodes"]
     write_client(tmp_path / "banks/b", bank("b") | {"nodes": [header, *reversed(rows)]})
     moved = (tmp_path / "banks").rename(tmp_path / "moved")
+    assert "Say where they are" in store.verify().replay.detail
     assert verify(store, capsys, "--federation", str(moved))[0] == 0
 
 

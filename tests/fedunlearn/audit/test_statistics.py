@@ -9,7 +9,7 @@ from scipy import stats
 
 from fedunlearn.audit import trials
 from fedunlearn.audit.figures import FALSE_ALARM_RATE, MIN_ITEMS
-from fedunlearn.audit.judging import FIRST_NEW, judge
+from fedunlearn.audit.judging import FIRST_NEW, judge, shared_share
 from fedunlearn.audit.ranks import RankSums
 from fedunlearn.audit.trials import Answers, Trial
 from fedunlearn.graphs.graph import UNLABELLED, Part
@@ -61,13 +61,13 @@ def test_log_odds_are_those_of_the_softmax():
     np.testing.assert_allclose(trials.log_odds(logits, labels), expected)
 
 
-def simulated(seed, new, *, old=1.0, shared=0.0, new_on_kept=1.0, size=300):
+def simulated(seed, new, *, old=1.0, shared=0.0, new_on_kept=1.0, on_kept=1.0, size=300):
     """Judge models that add so much to the scores of nodes that they know."""
     random, trained_on = rng(seed), np.arange(size) < 0.6 * size
 
     def sums(own, also_kept):
-        on_kept = np.array([1, 1, 1, 1, new_on_kept])[:, None]
-        knows = trained_on * np.where(also_kept, on_kept, np.array(own)[:, None])
+        of_kept = np.array([*[on_kept] * 4, new_on_kept])[:, None]
+        knows = trained_on * np.where(also_kept, of_kept, np.array(own)[:, None])
         return sums_of(
             trained_on, 2 * random.normal(size=size) + random.normal(size=(5, size)) / 2 + knows
         )
@@ -106,6 +106,24 @@ def test_false_alarms_stay_below_the_stated_rate(case):
 def test_the_three_verdicts(new, more, verdict):
     verdicts = [simulated(seed, new, **more).verdict for seed in range(20)]
     assert verdicts.count(verdict) >= 18
+
+
+def test_a_model_with_the_old_ones_trace_never_passes_through_a_wide_range():
+    """The reference learns little by heart, so the share is unknown, and the new model much."""
+    audits = [simulated(seed, 1, old=1, on_kept=0.3, new_on_kept=2) for seed in range(60)]
+    verdicts = [audit.verdict for audit in audits]
+    assert verdicts.count("no leak found") <= 6 < verdicts.count("inconclusive")
+    assert "even with the old one's score" in audits[verdicts.index("inconclusive")].meaning
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 0.8])
+def test_the_shared_share_is_found_without_comparing_ids(share):
+    random, trained_on = rng(), np.arange(20_000) % 2 == 0
+    erased, kept = (
+        sums_of(trained_on, [random.normal(size=20_000) + trained_on * (random.random(20_000) < s)])
+        for s in (share, 1)
+    )
+    assert shared_share(erased, kept).value == pytest.approx(share, abs=0.04)
 
 
 def test_a_model_that_knows_only_links_is_caught_by_the_link_test_alone():

@@ -63,7 +63,14 @@ def test_a_stores_page_says_it_in_plain_words_first(browser, memorising, tmp_pat
     assert [test["name"] for test in request["tests"]] == ["membership", "links"]
     first = request["accuracy"][0]
     in_order = [
-        *("DSR-114", "2026-03-31", "recovery", "Approximate.", "Replayed No."),
+        *(
+            f"also trained on {LEAVER}",
+            "DSR-114",
+            "2026-03-31",
+            "recovery",
+            "Approximate.",
+            "Replayed No.",
+        ),
         f"client-0 {first['before']:.1%} {first['after']:.1%}",
         *("leak found", store.status().remedy, "What this does not show", "Copies made earlier"),
         *("The audit of request 1", "How the audit works", store.status().head),
