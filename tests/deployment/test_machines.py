@@ -101,8 +101,10 @@ def test_a_supernode_without_a_registered_key_cannot_join(machines, trained):
         "keyless": ([], "403 Forbidden"),
     }
     for name, (key, refusal) in attempts.items():
-        assert member.start(name, "env", "FLWR_HOME=flower", *command, *key).wait(120) == 1
-        assert refusal in member.log(name)
+        stranger = member.start(name, "env", "FLWR_HOME=flower", *command, *key)
+        wait_for(lambda name=name, refusal=refusal: refusal in member.log(name))
+        kill(stranger)  # after a 403, Flower's SuperNode hangs
+        assert "SuperNode ID" not in member.log(name)
     listed = machines.server.run("flwr", "supernode", "list", "trial", "--format", "json")
     assert len(json.loads(listed.stdout)["nodes"]) == len(MEMBERS)
 
