@@ -1,6 +1,6 @@
 """A graph that a model can only learn by heart: small, with many features and noisy labels."""
 
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -21,11 +21,10 @@ def memorised(nodes: int, rng: np.random.Generator) -> Graph:
     return Graph.from_edges(sparse.csr_array(words * 1.0), np.array([source, target]), labels)
 
 
-def save_npz(path: Path, graph: Graph) -> Path:
-    arrays = {
+def npz_arrays(graph: Graph) -> dict[str, Any]:
+    """The layout in which `experiment` reads a graph."""
+    return {"labels": graph.labels} | {
         f"{name}_{part}": np.array(getattr(matrix, part))
         for name, matrix in (("adj", graph.adjacency), ("attr", graph.features))
         for part in ("data", "indices", "indptr", "shape")
     }
-    np.savez(path, allow_pickle=False, labels=graph.labels, **arrays)
-    return path

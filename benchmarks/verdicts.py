@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
-from benchmarks.memorised import memorised, save_npz
+from benchmarks.memorised import memorised, npz_arrays
 from fedunlearn import api
 from fedunlearn.catalog import METHODS
 from fedunlearn.cli.main import main
@@ -70,7 +70,8 @@ def line_for(graph: str, call: argparse.Namespace, folder: Path) -> dict[str, st
         settings = {"dataset": graph}
         if graph in GENERATED:
             nodes, dealing = GENERATED[graph]
-            path = save_npz(out / "graph.npz", memorised(nodes, np.random.default_rng(seed)))
+            path = out / "graph.npz"
+            np.savez(path, **npz_arrays(memorised(nodes, np.random.default_rng(seed))))
             settings = dealing | {"dataset": str(path)}
         rows += measure(settings, call.methods, seed, out)
     line = {"graph": graph}

@@ -14,7 +14,7 @@ from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.settings import StoreSettings
 from fedunlearn.steps import Parcel, Step
 from fedunlearn.store.checkpoints import Checkpoints
-from fedunlearn.store.ledger import Delivered, Provenance, Tested, bound_keys, residue
+from fedunlearn.store.ledger import Delivered, Provenance, Tested, bound_keys
 from fedunlearn.store.manifest import CHECKPOINTS, Manifest
 from fedunlearn.store.tensors import Model
 from fedunlearn.store.writer import Writer
@@ -37,8 +37,7 @@ APPROXIMATE = "A member was forgotten approximately, so some of its data may be 
 
 def seating_of(grid: Grid, task: Task, manifest: Manifest, settings: StoreSettings) -> Seating:
     if task.federation:
-        everyone = sorted({*manifest.members, *residue(manifest.ledger)})
-        return seat_clients(grid, everyone, settings.timeout)
+        return seat_clients(grid, sorted(manifest.forgettable), settings.timeout)
     if manifest.federation:
         raise InputError(f"{task.store} has no members on a SuperLink, but a federation's folder.")
     return Roster(grid, bound_keys(manifest.ledger))

@@ -39,7 +39,8 @@ def run_replay(grid: Grid, task: Task, console: Console) -> dict[str, Any]:
 def _replay(
     grid: Grid, task: Task, console: Console, manifest: Manifest, served: Served, stored: Model
 ) -> Replay:
-    requests = [as_last_recorded(manifest.ledger)[key] for key in served.requests]
+    recorded = as_last_recorded(manifest.ledger)
+    requests = [recorded[key] for key in served.requests]
     leavers = sorted({name for request in requests for name in request.leavers})
     today = ReplaySettings.parse(task.given.settings)
     settings = StoreSettings.parse(served.settings | today.as_json())

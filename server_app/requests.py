@@ -11,7 +11,7 @@ from fedunlearn.errors import InputError
 from fedunlearn.models.linear import HoldsLinear
 from fedunlearn.options import choose
 from fedunlearn.settings import StoreSettings
-from fedunlearn.store.ledger import Requested, request_states, residue, unserved
+from fedunlearn.store.ledger import Requested, request_states, unserved
 from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.plan import Plan
 from fedunlearn.tables.columns import Columns
@@ -134,14 +134,14 @@ def _paperwork(given: Arguments) -> dict[str, Any]:
 
 def _check_audit(manifest: Manifest, leavers: list[str], *, deployed: bool) -> None:
     """On one machine, what is left of an approximate leaver can be audited from its folder."""
-    at_hand = [*manifest.members, *([] if deployed else residue(manifest.ledger))]
+    at_hand = manifest.members if deployed else manifest.forgettable
     if gone := [name for name in leavers if name not in at_hand]:
         raise InputError(f"'{gone[0]}' has left already, and so cannot take part in an audit.")
 
 
 def _check_leaver(manifest: Manifest, name: str, method: str) -> str:
     """A client that has left may be named again with a method, to make the model anew."""
-    present = [*manifest.members, *residue(manifest.ledger)]
+    present = manifest.forgettable
     for request in request_states(manifest.ledger):
         if name in request.leavers and name not in present:
             if method:

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
+from benchmarks.memorised import npz_arrays
 from fedunlearn import learning
 from fedunlearn.graphs.graph import Graph
 from fedunlearn.graphs.protocols import with_split
@@ -35,14 +36,6 @@ def fitted(graph):
     inputs = Inputs.of(graph, CPU)
     start = GCN.initial(graph.features.shape[1], 16, graph.classes, rng())
     return inputs, learning.train(GCN, start, inputs, steps=80, rate=0.02, rng=rng())
-
-
-def npz_arrays(graph):
-    arrays = {"labels": graph.labels}
-    for name, matrix in (("adj", graph.adjacency), ("attr", graph.features)):
-        for part in ("data", "indices", "indptr", "shape"):
-            arrays[f"{name}_{part}"] = np.array(getattr(matrix, part))
-    return arrays
 
 
 def save_npz(path, graph, **changes):

@@ -1,8 +1,8 @@
 """A federation whose model has learnt its nodes by heart."""
 
-from benchmarks.memorised import memorised, save_npz
+from benchmarks.memorised import memorised
 from fedunlearn.cli.main import main
-from tests.graphs import rng
+from tests.graphs import rng, save_npz
 
 LEAVER = "client-2"
 

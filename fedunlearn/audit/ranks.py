@@ -6,7 +6,6 @@ from collections.abc import Iterable
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from fedunlearn.audit.figures import BIN_EDGES, MIN_ITEMS
 from fedunlearn.audit.trials import Scores, Trial
@@ -51,7 +50,7 @@ class RankSums(Record):
             size, ours = int(inside.sum()), int(first[inside].sum())
             if 0 < ours < size:
                 # Ranks about their middle, with the weight 1 / (size + 1) of the stratum.
-                ranks = rankdata(scores[:, inside], axis=1) / (size + 1) - 0.5
+                ranks = _relative_ranks(scores[:, inside]) - 0.5
                 pairs += ours * (size - ours) / (size + 1)
                 lead += ranks[:, first[inside]].sum(axis=1)
                 variance += ours * (size - ours) / (size * (size - 1)) * np.square(ranks).sum(1)
@@ -71,9 +70,16 @@ class RankSums(Record):
         )
 
 
+def _relative_ranks(scores: Scores) -> Scores:
+    from scipy.stats import rankdata  # half a second, which only an audit should wait for
+
+    ranks: Scores = rankdata(scores, axis=1) / (scores.shape[1] + 1)
+    return ranks
+
+
 def _normal_scores(scores: Scores) -> Scores:
     """Only a model's order of the items counts: not how sure it is of all, and no outlier."""
-    normal: Scores = ndtri(rankdata(scores, axis=1) / (scores.shape[1] + 1))
+    normal: Scores = ndtri(_relative_ranks(scores))
     return normal
 
 

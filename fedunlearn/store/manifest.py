@@ -8,7 +8,16 @@ from typing import Any, Self
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.files import written_whole
 from fedunlearn.records import Record
-from fedunlearn.store.ledger import Bound, Entry, NewModel, Requested, bound_keys, copies, unserved
+from fedunlearn.store.ledger import (
+    Bound,
+    Entry,
+    NewModel,
+    Requested,
+    bound_keys,
+    copies,
+    residue,
+    unserved,
+)
 from fedunlearn.tables.columns import Columns
 
 # Each format only adds to the one before, so an older store opens as it is.
@@ -57,6 +66,11 @@ class Manifest(Record):
     @property
     def members(self) -> list[str]:
         return sorted([*self.clients, *self.absent])
+
+    @property
+    def forgettable(self) -> list[str]:
+        """The members, and those who have left only approximately."""
+        return [*self.members, *residue(self.ledger)]
 
     @property
     def unconfirmed(self) -> list[str]:

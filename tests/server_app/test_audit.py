@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from benchmarks.memorised import memorised, save_npz
+from benchmarks.memorised import memorised
 from fedunlearn import api, wire
 from fedunlearn.cli.main import main
 from fedunlearn.errors import FedunlearnError, InputError
@@ -15,7 +15,7 @@ from fedunlearn.graphs.graph import Graph
 from fedunlearn.store.manifest import read_manifest
 from tests.banks import bank, banks, column, files_in, trained, with_column, write_client
 from tests.experiments import experiment
-from tests.graphs import rng
+from tests.graphs import rng, save_npz
 from tests.memorising import LEAVER
 from tests.sites import HASTY, Sites
 
