@@ -50,5 +50,11 @@ TRAINERS = Catalog(
 )
 BACKBONES = Catalog(
     "backbone",
-    {"gcn": "fedunlearn.models.gcn:GCN", "gcn-skip": "fedunlearn.models.gcn_skip:GCN_SKIP"},
+    {
+        "gcn": "fedunlearn.models.gcn:GCN",
+        "gcn-skip": "fedunlearn.models.gcn_skip:GCN_SKIP",
+        "sage": "fedunlearn.models.sage:SAGE",
+        "gat": "fedunlearn.models.gat:GAT",
+        "sgc": "fedunlearn.models.sgc:SGC",
+    },
 )

@@ -38,7 +38,9 @@ def require_finite(loss: Tensor) -> float:
 def training_losses(logits: Tensor, inputs: Inputs) -> Tensor:
     """The cross-entropy of each training node."""
     nodes = inputs.nodes[Part.TRAIN]
-    return cross_entropy(logits[nodes], inputs.labels[nodes], reduction="none")
+    # With the classes in rows, torch's softmax is several times faster for a few of them.
+    by_class = logits.index_select(0, nodes).T
+    return cross_entropy(by_class[None], inputs.labels[None, nodes], reduction="none")[0]
 
 
 def train(

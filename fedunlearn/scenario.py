@@ -7,12 +7,10 @@ import numpy as np
 from fedunlearn.errors import InputError
 from fedunlearn.graphs.backdoor import Backdoor
 from fedunlearn.graphs.graph import Graph, Indices
-from fedunlearn.graphs.partition import PARTITIONS
+from fedunlearn.graphs.partition import MIN_NODES_PER_CLIENT, PARTITIONS
 from fedunlearn.graphs.protocols import PROTOCOLS, Share
 from fedunlearn.randomness import Dice
 from fedunlearn.settings import Dealing, ExperimentSettings
-
-MIN_NODES_PER_CLIENT = 5
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,9 @@ from fedunlearn.graphs.graph import Graph, Indices
 
 Partition = Callable[[Graph, int, np.random.Generator], Indices]
 
+MIN_NODES_PER_CLIENT = 5
+CONCENTRATION = 0.3
+
 
 def metis(graph: Graph, clients: int, rng: np.random.Generator) -> Indices:
     """Cut the graph into parts of equal size with few edges between them."""
@@ -43,8 +46,25 @@ def at_random(graph: Graph, clients: int, rng: np.random.Generator) -> Indices:
     return rng.permutation(graph.size) % clients
 
 
+def dirichlet(graph: Graph, clients: int, rng: np.random.Generator) -> Indices:
+    """Deal each class out in shares of its own, drawn from a Dirichlet distribution."""
+    owners = np.empty(graph.size, np.int64)
+    for label in np.unique(graph.labels):
+        nodes = np.flatnonzero(graph.labels == label)
+        owners[nodes] = rng.choice(clients, len(nodes), p=rng.dirichlet([CONCENTRATION] * clients))
+    # The shares alone can leave a client with nothing.
+    few = rng.permutation(graph.size)[: MIN_NODES_PER_CLIENT * clients]
+    owners[few] = np.arange(len(few)) % clients
+    return owners
+
+
 def _library_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**31 - 1))
 
 
-PARTITIONS: Mapping[str, Partition] = {"metis": metis, "louvain": louvain, "random": at_random}
+PARTITIONS: Mapping[str, Partition] = {
+    "metis": metis,
+    "louvain": louvain,
+    "random": at_random,
+    "dirichlet": dirichlet,
+}

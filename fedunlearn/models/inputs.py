@@ -1,6 +1,7 @@
 """A graph as a model reads it: normalised once, on its device, and kept between rounds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from scipy import sparse
 from torch import Tensor
 
 from fedunlearn.graphs.graph import Graph, Indices, Part
-from fedunlearn.models.matrices import Matrix, as_matrix
+from fedunlearn.models.matrices import Matrix, Rows, as_matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +29,10 @@ class Inputs:
     nodes: dict[Part, Tensor]
 
     @classmethod
-    def of(cls, graph: Graph, device: torch.device) -> "Inputs":
+    def of(cls, graph: Graph, device: torch.device, features: Matrix | None = None) -> "Inputs":
         return cls(
             graph,
-            as_matrix(graph.features, device),
+            as_matrix(graph.features, device) if features is None else features,
             as_matrix(normalised_adjacency(graph), device),
             torch.tensor(graph.labels, device=device),
             {part: torch.tensor(graph.nodes(part), device=device) for part in Part},
@@ -41,8 +42,23 @@ class Inputs:
     def device(self) -> torch.device:
         return self.labels.device
 
+    @cached_property
+    def edge_index(self) -> Tensor:
+        """Both directions of every edge, without loops, [2, 2m]."""
+        ends = np.array(self.graph.adjacency.nonzero(), np.int64)
+        return torch.tensor(ends, device=self.device)
+
+    @cached_property
+    def neighbour_mean(self) -> Matrix:
+        """D^-1 A, [n, n]."""
+        mean = self.graph.adjacency.copy()
+        degree = np.diff(mean.indptr)
+        mean.data /= np.repeat(degree, degree)
+        return as_matrix(mean, self.device)
+
     def subgraph(self, nodes: Indices) -> "Inputs":
-        return Inputs.of(self.graph.subgraph(nodes), self.device)
+        features = Rows(self.features, torch.tensor(nodes, device=self.device))
+        return Inputs.of(self.graph.subgraph(nodes), self.device, features)
 
 
 def normalised_adjacency(graph: Graph) -> sparse.csr_array:

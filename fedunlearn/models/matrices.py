@@ -1,6 +1,6 @@
 """Constant matrices, kept in the form that multiplies fastest."""
 
-import warnings
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 # Above this share of non-zero entries, a dense product is the faster one.
-DENSE_FROM = 0.2
+DENSE_FROM = 0.5
 
 
 class Matrix(Protocol):
@@ -23,12 +24,22 @@ class SparseMatrix:
     """A CSR matrix that keeps its transpose, which autograd would rebuild in every step."""
 
     def __init__(self, matrix: sparse.csr_array, device: torch.device) -> None:
+        matrix.sort_indices()
         self._matrix = matrix
-        self.tensor = _csr_tensor(matrix, device)
+        self._starts = torch.tensor(matrix.indptr[:-1].astype(np.int32), device=device)
+        self._columns = torch.tensor(matrix.indices.astype(np.int32), device=device)
+        self._values = torch.tensor(matrix.data, device=device)
 
     @cached_property
-    def transposed(self) -> Tensor:
-        return _csr_tensor(self._matrix.T.tocsr(), self.tensor.device)
+    def transposed(self) -> "SparseMatrix":
+        return SparseMatrix(self._matrix.T.tocsr(), self._values.device)
+
+    def times(self, dense: Tensor) -> Tensor:
+        """A row is a weighted bag of `dense`'s rows. torch's own CSR product is half as fast."""
+        rows = dense.detach().contiguous()
+        return embedding_bag(
+            self._columns, rows, self._starts, mode="sum", per_sample_weights=self._values
+        )
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         product: Tensor = _SparseProduct.apply(self, dense)  # type: ignore[no-untyped-call]
@@ -39,11 +50,22 @@ class _SparseProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, matrix: SparseMatrix, dense: Tensor) -> Tensor:
         ctx.matrix = matrix
-        return matrix.tensor @ dense
+        return matrix.times(dense)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor]:
-        return None, ctx.matrix.transposed @ gradients[0]
+        return None, ctx.matrix.transposed.times(gradients[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Some rows of a matrix. For a few products, that is quicker than a copy and its transpose."""
+
+    matrix: Matrix
+    rows: Tensor
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        return (self.matrix @ dense).index_select(0, self.rows)
 
 
 def as_matrix(matrix: sparse.csr_array, device: torch.device) -> Matrix:
@@ -51,17 +73,3 @@ def as_matrix(matrix: sparse.csr_array, device: torch.device) -> Matrix:
     if matrix.nnz > DENSE_FROM * matrix.shape[0] * matrix.shape[1]:
         return torch.tensor(matrix.toarray(), device=device)
     return SparseMatrix(matrix, device)
-
-
-def _csr_tensor(matrix: sparse.csr_array, device: torch.device) -> Tensor:
-    matrix.sort_indices()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-        return torch.sparse_csr_tensor(
-            torch.tensor(matrix.indptr.astype(np.int32)),
-            torch.tensor(matrix.indices.astype(np.int32)),
-            torch.tensor(matrix.data),
-            size=matrix.shape,
-            device=device,
-            check_invariants=False,
-        )
