@@ -16,9 +16,9 @@ from tabulate import tabulate
 
 from benchmarks.memorised import memorised, npz_arrays
 from fedunlearn import api
-from fedunlearn.catalog import METHODS
 from fedunlearn.cli.main import main
 from fedunlearn.results.table import by_method
+from fedunlearn.settings import DEFAULT_METHODS
 from fedunlearn.store.ledger import Served
 from fedunlearn.store.manifest import read_manifest
 
@@ -88,7 +88,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("graphs", nargs="+", help=f"data sets, or {', '.join(GENERATED)}")
     parser.add_argument("--seeds", default="0,1,2,3,4")
-    parser.add_argument("--methods", default=",".join(METHODS.built_in))
+    parser.add_argument("--methods", default=",".join(DEFAULT_METHODS))
     parser.add_argument("--stores", action="store_true", help="through `forget --audit`")
     call = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -13,7 +13,6 @@ from flwr.app import Context
 from fedunlearn.catalog import BACKBONES
 from fedunlearn.deployment.cache import purge_graph
 from fedunlearn.deployment.site import SiteHolding
-from fedunlearn.devices import pick_device
 from fedunlearn.errors import InputError
 from fedunlearn.files import make_private_folder
 from fedunlearn.randomness import Dice
@@ -69,17 +68,15 @@ class FolderHost:
 
 
 class SimulationHost:
-    def __init__(self, task: Task) -> None:
-        from fedunlearn.settings import ExperimentSettings
+    """Its briefing is an experiment's settings, which change in the course of a suite."""
+
+    def __init__(self) -> None:
         from fedunlearn.simulation import Simulation
 
-        settings = ExperimentSettings.parse(task.settings)
-        self._backbone = BACKBONES.load(settings.backbone)
-        self._simulation = Simulation(settings, pick_device(settings.device))
+        self._simulation = Simulation()
 
     def client(self, name: str, header: Header) -> Client:
-        holding = self._simulation.holding(name, header.seed)
-        return Client(holding, self._backbone, Dice(header.seed, name, header.round))
+        return self._simulation.client(header.briefing, Dice(header.seed, name, header.round))
 
 
 def host_for(context: Context) -> Host:
@@ -91,7 +88,7 @@ def host_for(context: Context) -> Host:
 @lru_cache(maxsize=1)
 def _host(run_id: int, config: tuple[tuple[str, object], ...]) -> Host:
     task = Task.read(dict(config))
-    return FolderHost(task) if task.federation else SimulationHost(task)
+    return FolderHost(task) if task.federation else SimulationHost()
 
 
 def _client(holding: TableHolding, header: Header) -> Client:

@@ -11,7 +11,7 @@ from client_app.host import host_for
 from fedunlearn import wire
 from fedunlearn.devices import fix_threads
 from fedunlearn.errors import DivergedError, FedunlearnError
-from fedunlearn.steps import Parcel, Step
+from fedunlearn.steps import Client, Parcel, Step
 from fedunlearn.weights import on_device
 
 
@@ -34,11 +34,15 @@ def _run_step(message: Message, context: Context) -> dict[str, Parcel]:
     for name in header.clients:
         with _errors_without_data(name, header):
             client = host.client(name, header)
-            device = client.holding.device
-            arrays = {key: on_device(own, device) for key, own in order.arrays.items()}
-            order = Parcel(arrays, order.values)
-            replies[name] = local_step.run(client, order)
+            order = _on_device(order, client)
+            personal = _on_device(wire.unpack_personal(message.content, name), client)
+            replies[name] = local_step.run(client, order | personal)
     return replies
+
+
+def _on_device(parcel: Parcel, client: Client) -> Parcel:
+    device = client.holding.device
+    return Parcel({k: on_device(own, device) for k, own in parcel.arrays.items()}, parcel.values)
 
 
 @contextmanager

@@ -40,13 +40,38 @@ METHODS = Catalog(
         "recovery": "strategies.methods.controls:RECOVERY",
         "regen": "strategies.methods.regen:REGEN",
         "regen-dp": "strategies.methods.regen_dp:REGEN_DP",
+        "regen-eq22": "strategies.methods.regen_dp:REGEN_EQ22",
+        "regen-degree": "strategies.methods.regen:REGEN_DEGREE",
+        "regen-no-policy": "strategies.methods.regen:REGEN_NO_POLICY",
+        "regen-no-prompt": "strategies.methods.regen:REGEN_NO_PROMPT",
+        "pga": "strategies.methods.pga:PGA",
+        "sga-random": "strategies.methods.sga:SGA_RANDOM",
+        "sga-degree": "strategies.methods.sga:SGA_DEGREE",
+        "ewc-sga": "strategies.methods.sga:EWC_SGA",
+        "noisy-gd": "strategies.methods.noisy_gd:NOISY_GD",
+        "ulkd": "strategies.methods.ulkd:ULKD",
+        "federaser": "strategies.methods.federaser:FEDERASER",
+        "fedosd": "strategies.methods.fedosd:FEDOSD",
+        "not": "strategies.methods.negation:NOT",
     },
 )
 HISTORIES = Catalog(
-    "history", {"sampler": "strategies.history:Sampler", "updates": "strategies.history:UpdateSums"}
+    "history",
+    {
+        "sampler": "strategies.history:Sampler",
+        "updates": "strategies.history:UpdateSums",
+        "last-models": "strategies.methods.pga:LastModels",
+        "update-lengths": "strategies.methods.federaser:UpdateLengths",
+    },
 )
 TRAINERS = Catalog(
-    "trainer", {"fedavg": "strategies.fedavg:FedAvg", "fedadam": "strategies.fedadam:FedAdam"}
+    "trainer",
+    {
+        "fedavg": "strategies.fedavg:FedAvg",
+        "fedadam": "strategies.fedadam:FedAdam",
+        "fedprox": "strategies.fedprox:FedProx",
+        "fedpub": "strategies.fedpub:FedPub",
+    },
 )
 BACKBONES = Catalog(
     "backbone",

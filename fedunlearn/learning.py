@@ -1,6 +1,7 @@
 """Training and scoring a model on one client's graph."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from fedunlearn.errors import DivergedError
 from fedunlearn.graphs.graph import Part
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
-from fedunlearn.weights import Weights, add, average, frozen, scale, trainable
+from fedunlearn.weights import Weights, add, average, frozen, scale, squared_distance, trainable
 
 WEIGHT_DECAY = 5e-4
 DESCENT_RATE = 0.1
@@ -43,6 +44,25 @@ def training_losses(logits: Tensor, inputs: Inputs) -> Tensor:
     return cross_entropy(by_class[None], inputs.labels[None, nodes], reduction="none")[0]
 
 
+def gradient_of(loss: Callable[[Weights], Tensor], weights: Weights) -> Weights:
+    weights = {name: value.detach().requires_grad_() for name, value in weights.items()}
+    require_finite(value := loss(weights))
+    found = torch.autograd.grad(value, list(weights.values()), materialize_grads=True)
+    return dict(zip(weights, found, strict=True))
+
+
+def minimise(
+    loss: Callable[[Weights], Tensor], weights: Weights, *, steps: int, rate: float
+) -> Weights:
+    """Take steps of a fresh Adam, with weight decay."""
+    weights = trainable(weights)
+    optimiser = adam(weights, rate, WEIGHT_DECAY)
+    for _ in range(steps):
+        backpropagate(loss(weights), optimiser)
+        optimiser.step()
+    return frozen(weights)
+
+
 def train(
     backbone: Backbone,
     weights: Weights,
@@ -51,17 +71,17 @@ def train(
     steps: int,
     rate: float,
     rng: np.random.Generator,
+    proximal: float = 0.0,
 ) -> Weights:
-    """Take full-batch steps of a fresh Adam on the training nodes (eq. 5)."""
+    """Take full-batch steps on the training nodes (eq. 5). `proximal` is FedProx's μ."""
+
+    def loss(own: Weights) -> Tensor:
+        mean = training_losses(backbone.logits(own, inputs, rng), inputs).mean()
+        return mean + proximal / 2 * squared_distance(own, weights) if proximal else mean
+
     if len(inputs.nodes[Part.TRAIN]) == 0:
         return weights
-    weights = trainable(weights)
-    optimiser = adam(weights, rate, WEIGHT_DECAY)
-    for _ in range(steps):
-        losses = training_losses(backbone.logits(weights, inputs, rng), inputs)
-        backpropagate(losses.mean(), optimiser)
-        optimiser.step()
-    return frozen(weights)
+    return minimise(loss, weights, steps=steps, rate=rate)
 
 
 def mean_gradient(
@@ -75,13 +95,14 @@ def mean_gradient(
     """Return the mean gradient along `steps` steps of plain descent; for one, the gradient."""
     if len(inputs.nodes[Part.TRAIN]) == 0:
         return scale(weights, 0)
+
+    def loss(own: Weights) -> Tensor:
+        return training_losses(backbone.logits(own, inputs, rng), inputs).mean()
+
     gradients: list[Weights] = []
     for _ in range(steps):
-        weights = trainable(add(weights, gradients[-1], -DESCENT_RATE) if gradients else weights)
-        loss = training_losses(backbone.logits(weights, inputs, rng), inputs).mean()
-        require_finite(loss)
-        found = torch.autograd.grad(loss, list(weights.values()))
-        gradients.append(dict(zip(weights, found, strict=True)))
+        weights = add(weights, gradients[-1], -DESCENT_RATE) if gradients else weights
+        gradients.append(gradient_of(loss, weights))
     return average(gradients) if steps > 1 else gradients[0]
 
 

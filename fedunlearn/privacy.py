@@ -1,22 +1,25 @@
 """The Gaussian mechanism for an upload, in place of eq. 22, which bounds nothing."""
 
+import math
 import warnings
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-import torch
 
-from fedunlearn.weights import Weights, norm, scale
+from fedunlearn.weights import Weights, add, clipped, gaussian_like
 
 
 @dataclass(frozen=True)
 class Privacy:
-    """(ε, δ) over all `releases` of one client, whatever its whole graph is replaced by."""
+    """(ε, δ) over all `releases` of one client, whatever its whole graph is replaced by.
+
+    Without a `clip` nothing bounds the upload, and there is no guarantee.
+    """
 
     epsilon: float
     delta: float
-    clip: float
+    clip: float | None
     noise_std: float
     releases: int
 
@@ -25,6 +28,11 @@ class Privacy:
         # Other data can move a clipped upload to the far side of the ball: twice the clip.
         noise_std = 2 * clip * noise_multiplier(epsilon, delta, releases)
         return cls(epsilon, delta, clip, noise_std, releases)
+
+    @classmethod
+    def as_printed(cls, epsilon: float, delta: float) -> "Privacy":
+        """Eq. 22."""
+        return cls(epsilon, delta, None, math.sqrt(2 * math.log(1.25 / delta)) / epsilon, 1)
 
 
 @cache
@@ -47,8 +55,5 @@ def noise_multiplier(epsilon: float, delta: float, releases: int) -> float:
 
 def release(update: Weights, privacy: Privacy, rng: np.random.Generator) -> Weights:
     """Clip the update's L2 norm over all layers, then add noise to every weight."""
-    clipped = scale(update, privacy.clip / max(norm(update), privacy.clip))
-    return {
-        name: value + torch.tensor(rng.normal(0, privacy.noise_std, value.shape)).to(value)
-        for name, value in sorted(clipped.items())
-    }
+    bounded = update if privacy.clip is None else clipped(update, privacy.clip)
+    return add(bounded, gaussian_like(update, privacy.noise_std, rng))

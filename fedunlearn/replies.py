@@ -27,6 +27,11 @@ def require_arrays(reply: Parcel, wanted: Mapping[str, Shapes]) -> None:
                 raise ValueError(f"{name!r} is {weights[name].dtype}")
 
 
+def require_update(order: Parcel, reply: Parcel) -> None:
+    """A change to the model that was sent."""
+    require_arrays(reply, {"update": shapes_of(order.arrays["model"])})
+
+
 def require_amounts(values: Mapping[str, Any], *names: str) -> None:
     """Counts, losses and sums of squares: numbers that cannot be negative."""
     for name in names:

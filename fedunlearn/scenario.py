@@ -57,7 +57,7 @@ def deal(graph: Graph, settings: Dealing, seed: int) -> dict[str, Share]:
 def build_scenario(graph: Graph, settings: ExperimentSettings, seed: int) -> Scenario:
     clean = {name: share.graph for name, share in deal(graph, settings, seed).items()}
     graphs, leavers = dict(clean), leaver_names(settings, seed)
-    backdoor = Backdoor.draw(graphs[leavers[0]], Dice(seed)("backdoor"))
+    backdoor = Backdoor.draw(list(clean.values()), settings.trigger_scale, Dice(seed)("backdoor"))
     for name in leavers:
         graphs[name] = backdoor.plant(graphs[name], Dice(seed, name)("victims"))
     untouched = {

@@ -18,6 +18,7 @@ from fedunlearn.options import Listed, Options, choose
 BY_PROTOCOL = frozenset(PROTOCOLS["clean"].defaults)
 AUTO = "auto"
 TIMEOUT = 600.0
+DEFAULT_METHODS = ("none", "retrain", "retrain-early", "rebuild", "recovery", "regen", "regen-dp")
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 AnyOptions = TypeVar("AnyOptions", bound=Options)
@@ -33,6 +34,7 @@ class Settings(Options):
     local_steps: int = Field(1, ge=1, le=1000)
     learning_rate: float = Field(0.01, gt=0)
     patience: int = Field(10, ge=1)
+    proximal: float = Field(0.01, ge=0)
     options: dict[str, dict[str, Any]] = {}
     dp_epsilon: float = Field(1.0, ge=0.05, le=50)
     dp_delta: float = Field(1e-5, ge=1e-12, le=0.1)
@@ -147,10 +149,12 @@ class SplitSettings(Dealing):
 class ExperimentSettings(Settings, Dealing):
     """Simulated clients, some of which leave."""
 
-    methods: Listed[str] = Field(tuple(METHODS.built_in), min_length=1)
+    methods: Listed[str] = Field(DEFAULT_METHODS, min_length=1)
     seeds: Listed[Seed] = Field((0, 1), min_length=1)
     clients: int = Field(10, ge=2, le=1000)
     leavers: int = Field(4, ge=1)
+    trigger_scale: float = Field(gt=0, le=10_000)
+    score_on: str = "test"
     audit: bool = False
     out: str = Field("results", min_length=1)
 
@@ -158,6 +162,11 @@ class ExperimentSettings(Settings, Dealing):
     @classmethod
     def _known_methods(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(map(METHODS.check, names)))
+
+    @field_validator("score_on")
+    @classmethod
+    def _known_part(cls, name: str) -> str:
+        return choose("value of 'score-on'", name.lower(), ("test", "val"))
 
     @field_validator("seeds", mode="before")
     @classmethod

@@ -20,6 +20,9 @@ class Parcel:
     arrays: Mapping[str, Weights] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)
 
+    def __or__(self, other: "Parcel") -> "Parcel":
+        return Parcel({**self.arrays, **other.arrays}, {**self.values, **other.values})
+
 
 class Holding(Protocol):
     """One client's data, which outlives the round."""

@@ -10,14 +10,14 @@ from fedunlearn.steps import Client, Parcel, Step
 from fedunlearn.weights import on_device
 
 
-def _check_update(group: str, order: Parcel, reply: Parcel) -> None:
+def check_update(group: str, order: Parcel, reply: Parcel) -> None:
     require_arrays(reply, {group: shapes_of(order.arrays["model"])})
     require_amounts(reply.values, "examples")
-    if order.values["validate"]:
+    if order.values.get("validate"):
         require_score(reply.values["validation"])
 
 
-@Step.checked_by(partial(_check_update, "model"))
+@Step.checked_by(partial(check_update, "model"))
 def train(client: Client, order: Parcel) -> Parcel:
     trained = learning.train(
         client.backbone,
@@ -26,11 +26,12 @@ def train(client: Client, order: Parcel) -> Parcel:
         steps=order.values["steps"],
         rate=order.values["rate"],
         rng=client.dice(order.values["purpose"]),
+        proximal=order.values.get("proximal", 0.0),
     )
-    return Parcel({"model": trained}, _figures(client, order))
+    return Parcel({"model": trained}, figures_for(client, order))
 
 
-@Step.checked_by(partial(_check_update, "gradient"))
+@Step.checked_by(partial(check_update, "gradient"))
 def find_gradient(client: Client, order: Parcel) -> Parcel:
     gradient = learning.mean_gradient(
         client.backbone,
@@ -39,14 +40,14 @@ def find_gradient(client: Client, order: Parcel) -> Parcel:
         steps=order.values["steps"],
         rng=client.dice(order.values["purpose"]),
     )
-    return Parcel({"gradient": gradient}, _figures(client, order))
+    return Parcel({"gradient": gradient}, figures_for(client, order))
 
 
-def _figures(client: Client, order: Parcel) -> dict[str, object]:
+def figures_for(client: Client, order: Parcel) -> dict[str, object]:
     """If asked, validate the model as it came, which spares a round of its own."""
     model, inputs = order.arrays["model"], client.inputs
     figures: dict[str, object] = {"examples": len(inputs.nodes[Part.TRAIN])}
-    if order.values["validate"]:
+    if order.values.get("validate"):
         figures["validation"] = learning.score(client.backbone, model, inputs, Part.VAL)
     return figures
 

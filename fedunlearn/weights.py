@@ -56,6 +56,31 @@ def norm(weights: Weights) -> float:
     return math.sqrt(sum(float(value.double().square().sum()) for value in weights.values()))
 
 
+def dot(weights: Weights, other: Weights) -> float:
+    return sum(float((value * other[name]).sum()) for name, value in weights.items())
+
+
+def squared_distance(weights: Weights, other: Weights) -> Tensor:
+    """As a term of a loss."""
+    return torch.stack([(v - other[name]).square().sum() for name, v in weights.items()]).sum()
+
+
+def with_norm(weights: Weights, length: float) -> Weights:
+    """The same direction at another length. Zero stays zero."""
+    return scale(weights, length / (norm(weights) or 1.0))
+
+
+def clipped(weights: Weights, limit: float) -> Weights:
+    return with_norm(weights, limit) if norm(weights) > limit else weights
+
+
+def gaussian_like(weights: Weights, deviation: float, rng: np.random.Generator) -> Weights:
+    return {
+        name: torch.from_numpy(rng.standard_normal(value.shape, np.float32)).to(value) * deviation
+        for name, value in sorted(weights.items())
+    }
+
+
 def is_finite(weights: Weights) -> bool:
     # A sum is finite only if every term is, and is far quicker than a test of each.
     return all(math.isfinite(value.sum()) for value in weights.values())

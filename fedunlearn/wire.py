@@ -30,8 +30,8 @@ _ERROR_CODES = {101: FedunlearnError, 102: InputError, 103: DivergedError}
 class Header:
     """Who is to do which step. The seed and round decide their random numbers.
 
-    `briefing` tells a client with tables how to read them. `fingerprints` has those of its
-    tables as they were when the task began; the task's first order has none.
+    `briefing` tells a client how to read its tables, or to simulate its graph. `fingerprints` has
+    those of its tables as they were when the task began; the task's first order has none.
     """
 
     step: str
@@ -42,8 +42,13 @@ class Header:
     fingerprints: dict[str, str] = field(default_factory=dict)
 
 
-def pack_order(header: Header, order: RecordDict) -> RecordDict:
-    return RecordDict({**order, "header": _pack_values(asdict(header))})
+def pack_order(header: Header, order: RecordDict, personal: Mapping[str, Parcel]) -> RecordDict:
+    own = pack({f"for {client}": parcel for client, parcel in personal.items()})
+    return RecordDict({**order, **own, "header": _pack_values(asdict(header))})
+
+
+def unpack_personal(content: RecordDict, client: str) -> Parcel:
+    return unpack(content, f"for {client}") if f"for {client}/" in content else Parcel()
 
 
 def unpack_header(content: RecordDict) -> Header:

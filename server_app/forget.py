@@ -24,7 +24,7 @@ from server_app.requests import Work, decide, default_method
 from strategies.auditing import Before, audit
 from strategies.job import Job
 from strategies.method import Past
-from strategies.methods.regen import recover
+from strategies.recovery import recover
 
 COPIES = "The remaining members' copies will be replaced. A leaver's own is out of reach."
 DATABASE = (

@@ -69,7 +69,7 @@ def decide(manifest: Manifest, task: Task, kept: Collection[str]) -> Work:
     name = METHODS.check(given.method or as_before or default_method(settings))
     method = load_method(name, settings)
     if method.guarantee is None:
-        raise InputError(f"'{name}' forgets nothing: it is a control for experiments.")
+        raise InputError(f"'{name}' promises to forget nothing: it is a control for experiments.")
     if method.guarantee == "approximate":
         _check_approximate(manifest, request, absent, waiting, name)
         _check_histories(method, name, settings, kept)

@@ -22,7 +22,7 @@ from fedunlearn.tables.survey import Survey
 from fedunlearn.tasks import Task
 from server_app.members import Members
 from server_app.requests import taking_part
-from strategies.history import train_keeping
+from strategies import history
 from strategies.method import check_settings
 from strategies.roster import Roster
 from strategies.seating import Seating, seat_clients
@@ -74,8 +74,8 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
         members.save_rounds_in(store)
         with with_remedy("Finish the training with `train --resume`."):
             try:
-                trained = train_keeping(job, names, kinds)
-                kept = trained.kept(kinds)
+                trained = history.Trained(job, names, kinds)
+                kept = trained.kept(job, kinds).records
             except DivergedError as error:
                 raise DivergedError(f"{error}. Try a lower rate.") from None
             model = Model(trained.model, settings.backbone, agreement.schema)

@@ -7,6 +7,7 @@ from fedunlearn.audit.figures import TESTS, Audit
 from fedunlearn.audit.judging import FIRST_NEW, OLD, RECOVERY, judge
 from fedunlearn.audit.ranks import RankSums
 from fedunlearn.audit.steps import examine
+from fedunlearn.personal import shared_part
 from fedunlearn.steps import Parcel
 from fedunlearn.weights import Weights
 from strategies.federation import Call
@@ -29,7 +30,8 @@ def audit(
     """Judge each of `models`. They and `job` read the tables, if there are any, by `schema`."""
     # With random numbers of their own, so that neither is a model that is judged.
     retrained = [job.train(request.remaining, draw=name) for name in ("reference", "control")]
-    lineup = [*retrained, before.old, before.recovered, *models]  # in `judging`'s order
+    # In `judging`'s order. A leaver has no personal model any more, so their mean is examined.
+    lineup = list(map(shared_part, [*retrained, before.old, before.recovered, *models]))
     schemas = list(dict.fromkeys([before.schema, schema]))
     reads = [0 if at in (OLD, RECOVERY) else len(schemas) - 1 for at in range(len(lineup))]
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from fedunlearn import training_steps
 from fedunlearn.learning import WEIGHT_DECAY
 from fedunlearn.steps import Parcel
-from fedunlearn.weights import Weights, add, average, scale
-from strategies.fedavg import FedAvg, TrainingRound, shares_of
+from fedunlearn.weights import Weights, add, scale
+from strategies.fedavg import FedAvg, TrainingRound, mean_reply, shares_of
 from strategies.federation import Call
 
 BETAS, EPSILON = (0.9, 0.999), 1e-8
@@ -19,6 +19,7 @@ class FedAdam(FedAvg):
     The moments start at zero in every run, and outlive it nowhere: they remember the data.
     """
 
+    averages = False
     remembers = ("_mean", "_square")
     _mean: Weights
     _square: Weights
@@ -29,7 +30,7 @@ class FedAdam(FedAvg):
     def combine(self, call: Call, weights: Weights, replies: Mapping[str, Parcel]) -> Weights:
         shares = shares_of(replies)
         gradients = {name: reply.arrays["gradient"] for name, reply in replies.items()}
-        gradient = add(average(list(gradients.values()), shares.values()), weights, WEIGHT_DECAY)
+        gradient = add(mean_reply(replies, "gradient"), weights, WEIGHT_DECAY)
         if call.round == 1:
             self._mean, self._square = scale(weights, 0), scale(weights, 0)
         rates = {}

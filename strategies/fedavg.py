@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from fedunlearn import training_steps
+from fedunlearn.settings import Settings
 from fedunlearn.steps import Parcel
 from fedunlearn.weights import Weights, average
 from strategies.base import RoundStrategy
@@ -27,10 +28,21 @@ def shares_of(replies: Mapping[str, Parcel]) -> dict[str, float]:
     return {name: reply.values["examples"] / total for name, reply in replies.items()}
 
 
+def mean_reply(replies: Mapping[str, Parcel], group: str) -> Weights:
+    """Σ p_i x_i."""
+    return average([reply.arrays[group] for reply in replies.values()], shares_of(replies).values())
+
+
 class FedAvg(RoundStrategy):
-    """Clients train the model; the server averages, weighting by their training nodes."""
+    """Clients train the model; the server averages, weighting by their training nodes.
+
+    Attributes:
+        averages: whether a round's model is a mean of the clients' models.
+        personalises: whether each client ends with a model of its own; see `fedunlearn.personal`.
+    """
 
     title = "training"
+    averages, personalises = True, False
     remembers: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
@@ -46,6 +58,9 @@ class FedAvg(RoundStrategy):
         super().__init__(federation)
         self.clients, self.steps, self.rate = clients, steps, rate
         self.validate, self.watchers = validate, watchers
+
+    def configure(self, settings: Settings) -> None:
+        """Read any setting that is this trainer's own."""
 
     def helpers(self) -> list[object]:
         return [*self.watchers]
@@ -65,7 +80,7 @@ class FedAvg(RoundStrategy):
         returned = {name: reply.arrays["model"] for name, reply in replies.items()}
         for watch in self.watchers:
             watch(TrainingRound(weights, returned, shares))
-        return average(list(returned.values()), shares.values())
+        return mean_reply(replies, "model")
 
     def measure(self, replies: Mapping[str, Parcel]) -> dict[str, float]:
         if not self.validate:

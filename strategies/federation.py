@@ -22,12 +22,16 @@ from strategies.seating import Seat, Seating
 
 @dataclass(frozen=True)
 class Call:
-    """One exchange: `clients` are to run `step` on `order`."""
+    """One exchange: `clients` are to run `step` on `order`, with what is `personal` to each."""
 
     step: Step
     clients: Sequence[str]
     order: Parcel = field(default_factory=Parcel)
     round: int = 0
+    personal: Mapping[str, Parcel] = field(default_factory=dict)
+
+    def order_for(self, client: str) -> Parcel:
+        return self.order | self.personal.get(client, Parcel())
 
 
 @dataclass
@@ -105,11 +109,12 @@ class Federation:
         for seat, clients in seats.items():
             own = {name: self.fingerprints[name] for name in clients if name in self.fingerprints}
             header = wire.Header(call.step.name, clients, self.seed, call.round, self.briefing, own)
-            messages.append(Message(wire.pack_order(header, order), seat.node, wire.STEP))
+            personal = {name: call.personal[name] for name in clients if name in call.personal}
+            messages.append(Message(wire.pack_order(header, order, personal), seat.node, wire.STEP))
         return messages
 
     def _count(self, call: Call, parcels: dict[str, Parcel]) -> dict[str, Parcel]:
-        moved = len(parcels) * wire.size(call.order) + sum(map(wire.size, parcels.values()))
+        moved = sum(wire.size(call.order_for(c)) + wire.size(own) for c, own in parcels.items())
         self.charge(Cost(rounds=1, bytes=moved))
         return dict(sorted(parcels.items()))
 
@@ -123,7 +128,7 @@ def _read(call: Call, reply: Message, clients: list[str]) -> dict[str, Parcel]:
             parcels[client] = parcel = wire.unpack(reply.content, client)
             if not _is_finite(parcel):
                 raise DivergedError(f"{client}, round {call.round}: NaN or infinite values")
-            call.step.check(call.order, parcel)
+            call.step.check(call.order_for(client), parcel)
         except wire.MALFORMED as error:
             cause = f"no {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
             raise FedunlearnError(

@@ -1,17 +1,19 @@
 """What approximate methods need done, or kept, while the model is trained."""
 
+import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from fedunlearn.errors import DivergedError
-from fedunlearn.regen.options import RegenOptions
+from fedunlearn.personal import shared_part
+from fedunlearn.regen.options import RegenOptions, SamplerOptions
 from fedunlearn.regen.policy import new_policy
+from fedunlearn.settings import Settings
 from fedunlearn.weights import Weights, add, scale
 from strategies.fedavg import TrainingRound
-from strategies.federation import Cost
 from strategies.job import Job
 from strategies.sampler_training import SamplerTraining
 
@@ -26,11 +28,19 @@ class History(ABC):
 
     name: ClassVar[str]
     seconds = 0.0
+    failure: Exception | None = None
 
     def __call__(self, seen: TrainingRound) -> None:
         started = time.perf_counter()
-        self.watch(seen)
+        try:
+            self.watch(seen)
+        except Exception as error:  # it is to fail those who need this history, and not training
+            self.failure = self.failure or error
         self.seconds += time.perf_counter() - started
+
+    def depends_on(self, settings: Settings) -> Hashable:
+        """What `finish` reads of the settings. A suite finishes again only where this changes."""
+        return settings.model_dump_json()
 
     def watch(self, seen: TrainingRound) -> None:  # noqa: B027 (optional, not abstract)
         """Look at one round of training."""
@@ -45,6 +55,10 @@ class Sampler(History):
 
     name = "sampler"
     remembers = ()
+
+    def depends_on(self, settings: Settings) -> Hashable:
+        options = settings.options_of("regen", RegenOptions)
+        return options.model_dump_json(include=set(SamplerOptions.model_fields))
 
     def finish(self, job: Job, clients: Sequence[str], model: Weights) -> Records:
         options = job.settings.options_of("regen", RegenOptions)
@@ -72,39 +86,37 @@ class UpdateSums(History):
 
 
 @dataclass(frozen=True)
+class Kept:
+    """Histories by name, and the seconds that they took."""
+
+    records: dict[str, Records]
+    seconds: float
+
+
 class Trained:
-    """A model, what it cost, and beside it each history by name, with the seconds that it took."""
+    """Trains a model, watched by these histories. Their time is not counted as training's."""
 
-    model: Weights
-    cost: Cost
-    histories: dict[str, Records | DivergedError]
-    seconds: dict[str, float]
+    def __init__(self, job: Job, clients: Sequence[str], kinds: Iterable[type[History]]) -> None:
+        self._clients, self._histories = clients, {kind: kind() for kind in kinds}
+        self._finished: dict[Hashable, tuple[Records, float]] = {}
+        with job.federation.meter() as self.cost:
+            self.model = job.train(clients, watchers=list(self._histories.values()))
+        self.cost.seconds -= sum(history.seconds for history in self._histories.values())
 
-    def kept(self, kinds: Iterable[type[History]]) -> dict[str, Records]:
-        """A history that diverged fails only those who ask for it."""
-        kept = {}
-        for kind in kinds:
-            records = self.histories[kind.name]
-            if isinstance(records, DivergedError):
-                raise DivergedError(f"the {kind.name}, at {records}")
-            kept[kind.name] = records
-        return kept
+    def kept(self, job: Job, kinds: Iterable[type[History]]) -> Kept:
+        """Finish these histories, as `job`'s settings want them."""
+        finished = {kind.name: self._finish(job, self._histories[kind]) for kind in kinds}
+        seconds = math.fsum(seconds for _, seconds in finished.values())
+        return Kept({name: records for name, (records, _) in finished.items()}, seconds)
 
-
-def train_keeping(job: Job, clients: Sequence[str], kinds: Iterable[type[History]]) -> Trained:
-    """Train a model and keep these histories, whose time is not counted as training's."""
-    histories = [kind() for kind in dict.fromkeys(kinds)]
-    with job.federation.meter() as cost:
-        model = job.train(clients, watchers=histories)
-    seconds = {history.name: history.seconds for history in histories}
-    cost.seconds -= sum(seconds.values())
-
-    kept: dict[str, Records | DivergedError] = {}
-    for history in histories:
-        with job.federation.meter() as finishing:
-            try:
-                kept[history.name] = history.finish(job, clients, model)
-            except DivergedError as error:
-                kept[history.name] = error
-        seconds[history.name] += finishing.seconds
-    return Trained(model, cost, kept, seconds)
+    def _finish(self, job: Job, history: History) -> tuple[Records, float]:
+        if history.failure:
+            raise history.failure
+        if (key := (history, history.depends_on(job.settings))) not in self._finished:
+            with job.federation.meter() as cost:
+                try:
+                    records = history.finish(job, self._clients, shared_part(self.model))
+                except DivergedError as error:
+                    raise DivergedError(f"the {history.name}, at {error}") from None
+            self._finished[key] = records, history.seconds + cost.seconds
+        return self._finished[key]

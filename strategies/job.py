@@ -31,6 +31,13 @@ class Job:
         """The server's own random numbers."""
         return Dice(self.federation.seed)
 
+    def initial(self, draw: str = "") -> Weights:
+        """The weights that training starts from or, with a `draw`, others like them."""
+        backbone: Backbone = BACKBONES.load(self.settings.backbone)
+        return backbone.initial(
+            self.features, self.settings.hidden, self.classes, self.dice(f"initial model{draw}")
+        )
+
     def train(
         self,
         clients: Sequence[str],
@@ -44,11 +51,8 @@ class Job:
         A `draw` names the run, and gives it other first weights and dropout on the same data.
         """
         settings = self.settings
-        start = BACKBONES.load(settings.backbone).initial(
-            self.features, settings.hidden, self.classes, self.dice(f"initial model{draw}")
-        )
         validate = stop_early or settings.rounds == 0
-        trainer: FedAvg = TRAINERS.load(settings.trainer)(
+        trainer = trainer_of(settings)(
             self.federation,
             clients,
             steps=settings.local_steps,
@@ -56,17 +60,24 @@ class Job:
             validate=validate,
             watchers=watchers,
         )
+        trainer.configure(settings)
         trainer.title = draw or trainer.title
         patience = Patience(settings.patience, hasty=stop_early) if validate else None
-        return trainer.run(start, settings.rounds or MAX_ROUNDS, patience)
+        return trainer.run(self.initial(draw), settings.rounds or MAX_ROUNDS, patience)
+
+
+def trainer_of(settings: Settings) -> type[FedAvg]:
+    trainer = TRAINERS.load(settings.trainer)
+    if not (isinstance(trainer, type) and issubclass(trainer, FedAvg)):
+        raise InputError(f"'{settings.trainer}' is not a subclass of strategies.fedavg.FedAvg")
+    return trainer
 
 
 def check_extensions(settings: Settings) -> None:
     """Refuse a user's own backbone or trainer that is not one."""
-    backbone, trainer = BACKBONES.load(settings.backbone), TRAINERS.load(settings.trainer)
+    backbone = BACKBONES.load(settings.backbone)
     if isinstance(backbone, type) or not isinstance(backbone, Backbone):
         raise InputError(
             f"'{settings.backbone}' is not an instance of fedunlearn.models.backbone.Backbone"
         )
-    if not (isinstance(trainer, type) and issubclass(trainer, FedAvg)):
-        raise InputError(f"'{settings.trainer}' is not a subclass of strategies.fedavg.FedAvg")
+    trainer_of(settings)

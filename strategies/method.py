@@ -11,7 +11,7 @@ from fedunlearn.settings import Settings
 from fedunlearn.steps import Step
 from fedunlearn.weights import Weights
 from strategies.history import History, Records
-from strategies.job import Job, check_extensions
+from strategies.job import Job, check_extensions, trainer_of
 from strategies.request import Request
 
 
@@ -37,9 +37,11 @@ class Method:
 
     Attributes:
         guarantee: `exact` only if the new model is a function of the remaining data alone; None
-            for a control that forgets nothing, and so can serve no request.
+            for a control, which can serve no request.
         asks_leavers: whether the leavers must be online.
         options: its own settings, which users give as `options={"NAME": {...}}`.
+        self_contained: whether it reads no other method's options and no privacy budget. A suite
+            that varies only those then runs it once.
         needs: the histories that training must keep for it.
         steps: its client steps, which clients load before anything is timed.
         prepare: work that depends on the settings alone. It runs before training, untimed, and
@@ -50,6 +52,7 @@ class Method:
     guarantee: Literal["exact", "approximate"] | None
     asks_leavers: bool = False
     options: type[Options] = Options
+    self_contained: bool = False
     needs: tuple[type[History], ...] = ()
     steps: tuple[Step, ...] = ()
     prepare: Callable[[Settings], object] = lambda settings: None
@@ -65,8 +68,22 @@ def load_method(name: str, settings: Settings) -> Method:
     return method
 
 
+def require_averaging(name: str, settings: Settings) -> None:
+    """For the `prepare` of a method that takes the clients' models out of their mean."""
+    if not trainer_of(settings).averages:
+        raise InputError(
+            f"'{name}' needs a model that was trained by averaging the clients' models, which the "
+            f"trainer '{settings.trainer}' does not do. 'fedavg' and 'fedprox' do."
+        )
+
+
 def check_settings(settings: Settings) -> None:
-    """Refuse a backbone, a trainer or any method's options that cannot work."""
+    """Refuse a backbone, a trainer or any method's options that cannot work in a store."""
     check_extensions(settings)
+    if trainer_of(settings).personalises:
+        raise InputError(
+            f"the trainer '{settings.trainer}' makes a model for each client, but a store holds "
+            "one. It is for experiments."
+        )
     for name in settings.options:
         load_method(name, settings)

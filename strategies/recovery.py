@@ -1,17 +1,22 @@
 """The rounds after unlearning, in which the remaining clients repair the model (section 3.3)."""
 
+from fedunlearn.regen.options import RegenOptions
+from fedunlearn.weights import Weights
 from strategies.fedavg import FedAvg
-from strategies.federation import Federation
+from strategies.job import Job, trainer_of
 from strategies.request import Request
 
 
-class Recovery(FedAvg):
-    """Federated averaging in which no leaver gets a message."""
-
-    title = "recovery"
-    remembers = ()
-
-    def __init__(
-        self, federation: Federation, request: Request, *, steps: int, rate: float
-    ) -> None:
-        super().__init__(federation, request.remaining, steps=steps, rate=rate)
+def recover(job: Job, request: Request, model: Weights, rate: float | None = None) -> Weights:
+    """Train on `regen`'s schedule, which all methods share. No leaver gets a message."""
+    options, trainer = job.settings.options_of("regen", RegenOptions), trainer_of(job.settings)
+    # A server's optimiser that starts afresh would not settle in so few rounds.
+    recovery = (trainer if trainer.averages else FedAvg)(
+        job.federation,
+        request.remaining,
+        steps=options.recovery_steps,
+        rate=rate or options.recovery_rate,
+    )
+    recovery.configure(job.settings)
+    recovery.title = "recovery"
+    return recovery.run(model, options.recovery_rounds)

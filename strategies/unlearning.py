@@ -6,6 +6,7 @@ from dataclasses import asdict
 from fedunlearn.privacy import Privacy
 from fedunlearn.regen import steps
 from fedunlearn.regen.options import RegenOptions
+from fedunlearn.sampling import Rule
 from fedunlearn.steps import Parcel
 from fedunlearn.weights import Weights, add, average
 from strategies.base import RoundStrategy
@@ -14,13 +15,19 @@ from strategies.federation import Call, Federation
 from strategies.request import Request
 
 
+def with_updates(model: Weights, replies: Mapping[str, Parcel]) -> Weights:
+    """Apply the mean of the leavers' updates."""
+    return add(model, average([reply.arrays["update"] for reply in replies.values()]))
+
+
 class Unlearning(RoundStrategy):
     """Two rounds.
 
     1. The remaining clients train the model. The plain mean of their models is the guide, w*.
     2. Each leaver samples, tunes prompts and ascends. The mean of their updates is applied.
 
-    With `privacy`, each leaver clips and noises its update before sending it.
+    `sampler` is a policy, or a rule in its place. With `privacy`, each leaver clips and noises its
+    update before sending it.
     """
 
     title = "unlearning"
@@ -32,27 +39,31 @@ class Unlearning(RoundStrategy):
         federation: Federation,
         request: Request,
         *,
-        rate: float,
-        policy: Weights,
+        sampler: Weights | Rule,
         options: RegenOptions,
         privacy: Privacy | None = None,
     ) -> None:
         super().__init__(federation)
-        self.leavers, self.policy = request.leavers, policy
-        self._values = {"options": options.as_json(), "privacy": privacy and asdict(privacy)}
+        self.leavers = request.leavers
+        self._policy, rule = ({}, sampler) if isinstance(sampler, str) else (sampler, None)
+        self._values = {
+            "options": options.as_json(),
+            "rule": rule,
+            "privacy": privacy and asdict(privacy),
+        }
         self._remaining = FedAvg(
-            federation, request.remaining, steps=options.recovery_steps, rate=rate
+            federation, request.remaining, steps=options.recovery_steps, rate=options.recovery_rate
         )
         self._guide: Weights = {}
 
     def plan(self, server_round: int, weights: Weights) -> Call:
         if server_round == 1:
             return self._remaining.plan(server_round, weights)
-        arrays = {"model": weights, "guide": self._guide, "policy": self.policy}
+        arrays = {"model": weights, "guide": self._guide, "policy": self._policy}
         return Call(steps.unlearn, self.leavers, Parcel(arrays, self._values), server_round)
 
     def combine(self, call: Call, weights: Weights, replies: Mapping[str, Parcel]) -> Weights:
         if call.round == 1:
             self._guide = average([reply.arrays["model"] for reply in replies.values()])
             return weights
-        return add(weights, average([reply.arrays["update"] for reply in replies.values()]))
+        return with_updates(weights, replies)

@@ -1,6 +1,8 @@
 """The backdoor that leavers plant, so that an experiment can see whether they were forgotten."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +12,7 @@ from fedunlearn.graphs.graph import UNLABELLED, Graph, Indices, Part, undirected
 TRIGGER_NODES = 5
 EDGE_PROBABILITY = 0.8
 TRIGGER_COLUMNS = 256
-TRIGGER_SCALE = 4.0
+DRAWS = 8
 POISONED_SHARE = 0.1
 
 
@@ -22,17 +24,24 @@ class Backdoor:
     target: int
 
     @classmethod
-    def draw(cls, like: Graph, rng: np.random.Generator) -> "Backdoor":
-        """Draw an Erdős-Rényi trigger with Gaussian features on the scale of those of `like`."""
-        target = int(rng.integers(like.classes))
+    def draw(cls, graphs: Sequence[Graph], scale: float, rng: np.random.Generator) -> "Backdoor":
+        """Draw an Erdős-Rényi trigger with Gaussian features, `scale` times as long as a node's.
+
+        Of several draws it is the least like the target class, or even a model that never saw it
+        would often fall for it.
+        """
+        target = int(rng.integers(graphs[0].classes))
         pairs = np.array(np.triu_indices(TRIGGER_NODES, 1))
         edges = pairs[:, rng.random(pairs.shape[1]) < EDGE_PROBABILITY]
 
-        width = like.features.shape[1]
-        columns = rng.permutation(width)[:TRIGGER_COLUMNS]
-        deviation = TRIGGER_SCALE * like.feature_norm() / np.sqrt(len(columns))
-        features = np.zeros((TRIGGER_NODES, width))
-        features[:, columns] = rng.normal(0, deviation, (TRIGGER_NODES, len(columns)))
+        rows = sparse.vstack([graph.features for graph in graphs], format="csr")
+        of_target = np.concatenate([graph.labels for graph in graphs]) == target
+        columns = rng.permutation(rows.shape[1])[:TRIGGER_COLUMNS]
+        deviation = scale * fmean(graph.feature_norm() for graph in graphs) / np.sqrt(len(columns))
+        draws = rng.normal(0, deviation, (DRAWS, TRIGGER_NODES, len(columns)))
+        typical = np.sign((of_target - of_target.mean()) @ rows)[columns]
+        features = np.zeros((TRIGGER_NODES, rows.shape[1]))
+        features[:, columns] = draws[(draws.sum(axis=1) @ typical).argmin()]
         labels = np.full(TRIGGER_NODES, UNLABELLED)
         return cls(Graph.from_edges(sparse.csr_array(features), edges, labels), target)
 
@@ -41,14 +50,14 @@ class Backdoor:
         count = max(1, round(POISONED_SHARE * len(graph.nodes(Part.TRAIN))))
         return self.attach(graph, rng.permutation(self._others(graph, Part.TRAIN))[:count])
 
-    def probe(self, graph: Graph) -> Graph:
-        """Return a graph whose test accuracy is the backdoor's success rate.
+    def probe(self, graph: Graph, part: Part = Part.TEST) -> Graph:
+        """Return a graph whose accuracy on `part` is the backdoor's success rate.
 
-        Its test nodes are those that were not of the target class, triggered and relabelled.
+        That part has those nodes that were not of the target class, triggered and relabelled.
         """
-        victims = self._others(graph, Part.TEST)
+        victims = self._others(graph, part)
         parts = np.full(graph.size, Part.UNUSED)
-        parts[victims] = Part.TEST
+        parts[victims] = part
         return self.attach(replace(graph, parts=parts), victims)
 
     def attach(self, graph: Graph, victims: Indices) -> Graph:

@@ -44,7 +44,7 @@ def _new(
 def _attend(weights: Weights, name: str, x: Matrix, edges: Tensor) -> Tensor:
     """Σ_j softmax_j(leaky_relu(a·h_j + b·h_i)) h_j for each head, where h = XW."""
     source, target = edges
-    h = (x @ weights[f"{name}.weight"]).unflatten(1, weights[f"{name}.source"].shape)
+    h = (x @ weights[f"{name}.weight"]).view(-1, *weights[f"{name}.source"].shape)
     sent, received = ((h * weights[f"{name}.{end}"]).sum(dim=2) for end in ("source", "target"))
     scores = sent.index_select(0, source) + received.index_select(0, target)
     scores = leaky_relu(scores, NEGATIVE_SLOPE)

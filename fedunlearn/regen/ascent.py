@@ -11,7 +11,7 @@ from fedunlearn.learning import adam, backpropagate
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.regen.options import RegenOptions
-from fedunlearn.weights import Weights, frozen, trainable
+from fedunlearn.weights import Weights, frozen, squared_distance, trainable
 
 MAX_GRADIENT_NORM = 1.0
 
@@ -50,8 +50,7 @@ def ascend(
             break
         loss = (ascent_losses(logits, labels, balanced=options.balanced) * ~forgotten).mean()
         if guide is not None:
-            distance = sum((value - guide[name]).square().sum() for name, value in weights.items())
-            loss = loss + options.guidance * distance
+            loss = loss + options.guidance * squared_distance(weights, guide)
         backpropagate(loss, optimiser)
         torch.nn.utils.clip_grad_norm_(weights.values(), MAX_GRADIENT_NORM)
         optimiser.step()

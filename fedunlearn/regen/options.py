@@ -5,8 +5,8 @@ from pydantic import Field
 from fedunlearn.options import Options
 
 
-class RegenOptions(Options):
-    """`regen-dp` and `recovery` follow these too, so that the three stay comparable."""
+class SamplerOptions(Options):
+    """All that the sampler's training reads."""
 
     # The sampler
     sampling_rate: float = Field(0.5, gt=0, le=1)  # s
@@ -18,6 +18,14 @@ class RegenOptions(Options):
     episodes: int = Field(4, ge=2, le=1000)
     sampler_rate: float = Field(0.2, gt=0)
     trial_steps: int = Field(1, ge=1, le=1000)
+    # The ascent, which it tries
+    ascent_rate: float = Field(0.01, gt=0)
+    balanced: bool = True
+
+
+class RegenOptions(SamplerOptions):
+    """Its variants follow these too, and every method's recovery, so that they stay comparable."""
+
     # The prompts
     prompts: int = Field(32, ge=1, le=10_000)  # N_q
     tokens: int = Field(10, ge=1, le=200)  # q
@@ -26,12 +34,11 @@ class RegenOptions(Options):
     prompt_rate: float = Field(0.03, gt=0)
     # The ascent
     ascent_steps: int = Field(20, ge=0, le=10_000)
-    ascent_rate: float = Field(0.01, gt=0)
     guidance: float = Field(1e-4, ge=0)  # λ_u
-    balanced: bool = True
     # Recovery
     recovery_rounds: int = Field(5, ge=0, le=10_000)
     recovery_steps: int = Field(3, ge=1, le=1000)
+    recovery_rate: float = Field(0.01, gt=0)
 
 
 class RegenDpOptions(Options):

@@ -11,6 +11,7 @@ from fedunlearn.graphs.graph import Indices
 from fedunlearn.models.backbone import convolve, linear, new_layer
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.regen.options import RegenOptions
+from fedunlearn.sampling import sample_size
 from fedunlearn.weights import Weights
 
 WIDTH = 16
@@ -67,7 +68,7 @@ def episode(
     policy: Weights, whole: Inputs, options: RegenOptions, rng: np.random.Generator
 ) -> Iterator[Sample]:
     """Eq. 11: each step's sample is k = s·n chosen nodes and their K-hop neighbours."""
-    count = max(1, round(options.sampling_rate * whole.graph.size))
+    count = sample_size(whole, options.sampling_rate)
     sample = None
     for _ in range(options.episode_steps):
         scores = node_scores(policy, whole, sample)

@@ -7,7 +7,8 @@ from fedunlearn.regen.options import RegenOptions
 from fedunlearn.regen.policy import episode
 from fedunlearn.regen.prompt import tune_prompts
 from fedunlearn.regen.reinforce import Environment, improve_policy
-from fedunlearn.replies import require_arrays, shapes_of
+from fedunlearn.replies import require_arrays, require_update, shapes_of
+from fedunlearn.sampling import sample_by_rule
 from fedunlearn.steps import Client, Parcel, Step
 from fedunlearn.weights import add
 
@@ -26,18 +27,16 @@ def train_sampler(client: Client, order: Parcel) -> Parcel:
     return Parcel({"policy": policy}, {"reward": reward})
 
 
-def _check_update(order: Parcel, reply: Parcel) -> None:
-    require_arrays(reply, {"update": shapes_of(order.arrays["model"])})
-
-
-@Step.checked_by(_check_update)
+@Step.checked_by(require_update)
 def unlearn(client: Client, order: Parcel) -> Parcel:
     """Algorithm 1 at one leaver: sample, tune prompts, ascend. Only the update goes back."""
     options = RegenOptions.parse(order.values["options"])
-    model = order.arrays["model"]
-    *_, last = episode(order.arrays["policy"], client.inputs, options, client.dice("sample"))
-    sample = last.inputs
-    if len(sample.nodes[Part.TRAIN]):
+    model, rng = order.arrays["model"], client.dice("sample")
+    if rule := order.values["rule"]:
+        sample = sample_by_rule(client.inputs, rule, options.sampling_rate, options.hops, rng)
+    else:
+        sample = [*episode(order.arrays["policy"], client.inputs, options, rng)][-1].inputs
+    if options.prompt_epochs and len(sample.nodes[Part.TRAIN]):
         sample = tune_prompts(client.backbone, model, sample, options, client.dice("prompts"))
     guide, steps = order.arrays["guide"], options.ascent_steps
     unlearned = ascend(client.backbone, model, sample, options, steps=steps, guide=guide)

@@ -2,7 +2,7 @@
 
 from strategies.job import Job
 from strategies.method import Method, Outcome, Past
-from strategies.methods.regen import recover
+from strategies.recovery import recover
 from strategies.request import Request
 
 
@@ -15,5 +15,5 @@ def recover_only(job: Job, request: Request, past: Past) -> Outcome:
     return Outcome(recover(job, request, past.model))
 
 
-NONE = Method(run=keep_model, guarantee=None)
+NONE = Method(run=keep_model, guarantee=None, self_contained=True)
 RECOVERY = Method(run=recover_only, guarantee="approximate")

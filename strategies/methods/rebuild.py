@@ -24,7 +24,7 @@ def backbone_for_rebuild(settings: Settings) -> HoldsLinear:
     if not isinstance(backbone, HoldsLinear):
         raise InputError(
             f"the backbone '{settings.backbone}' cannot hold a linear model, so it has no "
-            "'rebuild'. The method 'retrain' is exact too."
+            "'rebuild'. Choose methods without it: 'retrain' is exact too."
         )
     return backbone
 
@@ -60,6 +60,7 @@ REBUILD = Method(
     run=rebuild,
     guarantee="exact",
     options=RebuildOptions,
+    self_contained=True,
     steps=(steps.send_sums,),
     prepare=backbone_for_rebuild,
 )

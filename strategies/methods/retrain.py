@@ -14,5 +14,5 @@ def retrain_early(job: Job, request: Request, past: Past) -> Outcome:
     return Outcome(job.train(request.remaining, stop_early=True))
 
 
-RETRAIN = Method(run=retrain, guarantee="exact")
-RETRAIN_EARLY = Method(run=retrain_early, guarantee="exact")
+RETRAIN = Method(run=retrain, guarantee="exact", self_contained=True)
+RETRAIN_EARLY = Method(run=retrain_early, guarantee="exact", self_contained=True)

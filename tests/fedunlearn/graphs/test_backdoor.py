@@ -5,7 +5,7 @@ from fedunlearn.graphs.graph import Part
 from tests.graphs import assert_same_graph, rng, small_graph
 
 GRAPH = small_graph(200)
-BACKDOOR = Backdoor.draw(GRAPH, rng())
+BACKDOOR = Backdoor.draw([GRAPH], 4, rng())
 
 
 def carriers(graph):

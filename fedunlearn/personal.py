@@ -1,0 +1,23 @@
+"""A model for each client beside their mean, in one set of weights.
+
+A client's weights are named `NAME@CLIENT`. A model without any serves every client as it is.
+"""
+
+from collections.abc import Mapping
+
+from fedunlearn.weights import Weights, average
+
+_OF = "@"
+
+
+def personalised(models: Mapping[str, Weights]) -> Weights:
+    own = {f"{k}{_OF}{client}": v for client, model in models.items() for k, v in model.items()}
+    return average(list(models.values())) | own
+
+
+def shared_part(model: Weights) -> Weights:
+    return {name: value for name, value in model.items() if _OF not in name}
+
+
+def own_part(model: Weights, client: str) -> Weights:
+    return {k: model.get(f"{k}{_OF}{client}", v) for k, v in shared_part(model).items()}

@@ -1,0 +1,1 @@
+"""The mathematics of the methods that `regen` is set beside. See `docs/rivals.md`."""

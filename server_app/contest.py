@@ -1,0 +1,163 @@
+"""One seed of an experiment: train once, then let every entry answer the same request."""
+
+import copy
+import json
+import math
+import traceback
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from flwr.serverapp import Grid
+
+from fedunlearn import simulation, training_steps
+from fedunlearn.console import Console
+from fedunlearn.errors import DivergedError, FedunlearnError, InputError
+from fedunlearn.graphs.datasets import dataset_label
+from fedunlearn.personal import own_part, shared_part
+from fedunlearn.scenario import client_names, leaver_names
+from fedunlearn.settings import ExperimentSettings
+from fedunlearn.steps import Parcel
+from fedunlearn.weights import Weights, sha256
+from strategies.auditing import Before, audit
+from strategies.federation import Call, Federation
+from strategies.history import Trained
+from strategies.job import Job, check_extensions
+from strategies.method import Method, Past, load_method
+from strategies.recovery import recover
+from strategies.request import Request
+from strategies.seating import seat_clients
+from strategies.stopping import pool_scores
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A method, with settings that differ from its contest's only in options and privacy budget."""
+
+    name: str
+    method: Method
+    settings: ExperimentSettings
+
+    def row(self, seed: int, **figures: object) -> Row:
+        dataset, guarantee = dataset_label(self.settings.dataset), self.method.guarantee
+        known = {"dataset": dataset, "seed": seed, "method": self.name, "guarantee": guarantee}
+        return known | figures
+
+
+def load_methods(settings: ExperimentSettings) -> dict[str, Method]:
+    """Load those that are to run or are given options, and refuse settings that cannot work."""
+    check_extensions(settings)
+    return {name: load_method(name, settings) for name in (*settings.methods, *settings.options)}
+
+
+class Contest:
+    """Building one has the clients load and warm up, and refuses a graph that gives no results."""
+
+    def __init__(
+        self,
+        grid: Grid,
+        console: Console,
+        settings: ExperimentSettings,
+        seed: int,
+        entries: Sequence[Entry],
+    ) -> None:
+        self._console, self._settings, self._seed, self._entries = console, settings, seed, entries
+        self._request = request = Request(client_names(settings), leaver_names(settings, seed))
+        seats = seat_clients(grid, request.members, settings.timeout)
+        briefing = settings.model_dump_json(by_alias=True)
+        federation = Federation(grid, seats, settings.timeout, console, seed, briefing)
+
+        steps = sorted({step.name for entry in entries for step in entry.method.steps})
+        order = Parcel(values={"steps": steps})
+        replies = federation.ask(Call(training_steps.describe, request.members, order))
+        for group, clients, part in (
+            ("leavers", request.leavers, "train"),
+            ("remaining clients", request.remaining, "train"),
+            ("remaining clients", request.remaining, "val"),
+            ("remaining clients", request.remaining, "test"),
+        ):
+            if not any(replies[name].values["nodes"][part] for name in clients):
+                raise InputError(
+                    f"{settings.dataset} has too few labelled nodes: with seed {seed}, "
+                    f"the {group} have no '{part}' nodes."
+                )
+        shape = replies[request.members[0]].values["shape"]
+        sizes = {name: reply.values["nodes"]["train"] for name, reply in replies.items()}
+        self._job = Job(federation, settings, **shape, training_nodes=sizes)
+
+    def run(self) -> list[Row]:
+        """Return a row for each entry. That of one that failed has its `error`, and no figures."""
+        self._console.stage = f"seed {self._seed}"
+        needs = [kind for entry in self._entries for kind in entry.method.needs]
+        try:
+            trained = Trained(self._job, self._request.members, needs)
+        except DivergedError as error:
+            raise DivergedError(
+                f"training, seed {self._seed}: {error}. Try a lower rate."
+            ) from None
+        rows, served = [], []
+        for entry in self._entries:
+            self._console.stage = f"seed {self._seed}, {entry.name}"
+            try:
+                row, model = self._serve(entry, trained)
+            except Exception as error:  # a user's own method may raise anything
+                row = entry.row(self._seed, error=self._explain(error))
+                self._console.note(f"{self._console.stage}: failed")
+            else:
+                served.append((row, model))
+                self._console.note(f"{self._console.stage}: done in {row['seconds']:.1f} s")
+            rows.append(row)
+        if self._settings.audit and served:
+            self._audit(shared_part(trained.model), served)
+        return rows
+
+    def _serve(self, entry: Entry, trained: Trained) -> tuple[Row, Weights]:
+        job = replace(self._job, settings=entry.settings)
+        kept = trained.kept(job, entry.method.needs)
+        # Copies, so that a method that changes them in place spoils no other.
+        past = copy.deepcopy(Past(shared_part(trained.model), kept.records))
+        with job.federation.meter() as cost:
+            outcome = entry.method.run(job, self._request, past)
+        model, cost = (
+            (trained.model, trained.cost) if entry.name == "none" else (outcome.model, cost)
+        )
+        schema = {
+            "backbone": job.settings.backbone,
+            "features": job.features,
+            "classes": job.classes,
+        }
+        figures = self._score(model) | asdict(cost) | {"prepare_seconds": kept.seconds}
+        details = json.loads(json.dumps(dict(outcome.details), allow_nan=False))
+        return entry.row(
+            self._seed, **figures, model_sha256=sha256(model, schema), **details
+        ), model
+
+    def _score(self, model: Weights) -> dict[str, float | None]:
+        """`asr` is None where every scored node is of the target class."""
+        clients = self._request.remaining
+        own = {client: Parcel({"model": own_part(model, client)}) for client in clients}
+        call = Call(simulation.test_with_backdoor, clients, personal=own)
+        replies = self._job.federation.ask(call).values()
+        pooled = {
+            figure: pool_scores(reply.values[figure] for reply in replies)["accuracy"]
+            for figure in ("accuracy", "asr")
+        }
+        return {figure: None if math.isnan(value) else value for figure, value in pooled.items()}
+
+    def _audit(self, old: Weights, served: list[tuple[Row, Weights]]) -> None:
+        self._console.stage = f"seed {self._seed}, audit"
+        before = Before(old, recover(self._job, self._request, old))
+        audits = audit(self._job, self._request, before, [model for _, model in served])
+        for (row, _), found in zip(served, audits, strict=True):
+            row |= {"verdict": found.verdict, "membership_auc": found.membership_auc}
+            row["audit"] = found.model_dump(mode="json")
+
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, DivergedError):
+            return f"{error}. Try a lower rate"
+        if isinstance(error, FedunlearnError):
+            return str(error)
+        self._console.note(traceback.format_exc())
+        return f"{type(error).__name__}: {error}"
