@@ -5,7 +5,6 @@ import io
 import json
 import shutil
 import tempfile
-from collections import Counter
 from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import fmean
@@ -17,7 +16,7 @@ from tabulate import tabulate
 from benchmarks.memorised import memorised, npz_arrays
 from fedunlearn import api
 from fedunlearn.cli.main import main
-from fedunlearn.results.table import by_method
+from fedunlearn.results.table import by_method, verdict_counts
 from fedunlearn.settings import DEFAULT_METHODS
 from fedunlearn.store.ledger import Served
 from fedunlearn.store.manifest import read_manifest
@@ -27,7 +26,6 @@ GENERATED: dict[str, tuple[int, dict[str, Any]]] = {
     "memorised": (500, {"clients": 4, "leavers": 1}),
     "mostly-shared": (1500, {"clients": 3, "leavers": 1, "overlap": 0.7}),
 }
-SIGNS = {"leak found": "L", "no leak found": "N", "inconclusive": "I"}
 
 
 def run(*words: object, settings: dict[str, Any]) -> None:
@@ -76,11 +74,7 @@ def line_for(graph: str, call: argparse.Namespace, folder: Path) -> dict[str, st
         rows += measure(settings, call.methods, seed, out)
     line = {"graph": graph}
     for method, own in by_method(rows).items():
-        counts = Counter(row["verdict"] for row in own)
-        signs = " ".join(
-            f"{counts[verdict]}{sign}" for verdict, sign in SIGNS.items() if counts[verdict]
-        )
-        line[method] = f"{signs} ({fmean(row['membership_auc'] for row in own):.2f})"
+        line[method] = f"{verdict_counts(own)} ({fmean(row['membership_auc'] for row in own):.2f})"
     return line
 
 

@@ -21,6 +21,15 @@ class DivergedError(FedunlearnError):
 
 
 @contextmanager
+def with_place(place: str) -> Iterator[None]:
+    """Say in which file any mistake of the block is."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+@contextmanager
 def with_remedy(remedy: str) -> Iterator[None]:
     """Add a line to any foreseen failure of the block."""
     try:

@@ -24,6 +24,11 @@ def written_whole(path: Path) -> Iterator[Path]:
         remove(partial)
 
 
+def write_text(path: Path, text: str) -> None:
+    with written_whole(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
 def partial_of(path: Path) -> Path:
     return path.with_name(f".{path.name}.partial")
 

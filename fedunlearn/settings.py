@@ -24,6 +24,18 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 AnyOptions = TypeVar("AnyOptions", bound=Options)
 
 
+def read_options(value: object) -> dict[str, dict[str, Any]]:
+    """The setting `options`, which may be written as JSON."""
+    example = """'{"regen": {"tokens": 20}}'"""
+    try:
+        options = json.loads(value) if isinstance(value, str) else value
+    except json.JSONDecodeError as error:
+        raise InputError(f"setting 'options' is not JSON like {example}: {error}") from None
+    if not (isinstance(options, dict) and all(isinstance(v, dict) for v in options.values())):
+        raise InputError(f"setting 'options' needs each method's name first, as in {example}")
+    return options
+
+
 class Settings(Options):
     """How a model is trained and unlearned, whatever the data. See `docs/experiments.md`."""
 
@@ -67,14 +79,7 @@ class Settings(Options):
     @field_validator("options", mode="before")
     @classmethod
     def _read_options(cls, value: object) -> object:
-        example = """'{"regen": {"tokens": 20}}'"""
-        try:
-            options = json.loads(value) if isinstance(value, str) else value
-        except json.JSONDecodeError as error:
-            raise InputError(f"setting 'options' is not JSON like {example}: {error}") from None
-        if not (isinstance(options, dict) and all(isinstance(v, dict) for v in options.values())):
-            raise InputError(f"setting 'options' needs each method's name first, as in {example}")
-        return options
+        return read_options(value)
 
     @field_validator("options")
     @classmethod
@@ -153,7 +158,7 @@ class ExperimentSettings(Settings, Dealing):
     seeds: Listed[Seed] = Field((0, 1), min_length=1)
     clients: int = Field(10, ge=2, le=1000)
     leavers: int = Field(4, ge=1)
-    trigger_scale: float = Field(gt=0, le=10_000)
+    trigger_scale: float = Field(64.0, gt=0, le=10_000)
     score_on: str = "test"
     audit: bool = False
     out: str = Field("results", min_length=1)

@@ -15,6 +15,7 @@ from fedunlearn.offline import in_flower_process
 from fedunlearn.options import choose
 from fedunlearn.relay import report_to
 from fedunlearn.tasks import RESULT, Task
+from server_app.bench import run_bench
 from server_app.copies import run_rebind
 from server_app.experiment import rehearse_experiment, run_experiment
 from server_app.forget import run_forget, run_plan
@@ -32,6 +33,7 @@ LIFE_CYCLE: Mapping[str, Run] = {
 }
 TASKS: Mapping[str, Run] = {
     **LIFE_CYCLE,
+    "bench": run_bench,
     "experiment": run_experiment,
     "rehearse-experiment": rehearse_experiment,
 }

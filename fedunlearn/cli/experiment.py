@@ -1,8 +1,10 @@
-"""`fedunlearn experiment`."""
+"""`fedunlearn experiment` and `fedunlearn bench`."""
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import replace
 
+from fedunlearn.bench.suite import BUILT_IN, read_suite
 from fedunlearn.catalog import METHODS
 from fedunlearn.cli.arguments import Commands, add_command, add_set, given_settings
 from fedunlearn.errors import InputError
@@ -17,7 +19,18 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("--methods", metavar="A,B", help=f"from {', '.join(METHODS.built_in)}")
     parser.add_argument("--seeds", metavar="0,1", help="one run for each")
-    parser.add_argument("--out", metavar="DIR", help="the folder for results (default: results)")
+    _add_shared(parser, "results")
+
+    parser = add_command(commands, bench)
+    parser.add_argument("suite", metavar="SUITE", help=f"{', '.join(BUILT_IN)}, or a TOML file")
+    parser.add_argument(
+        "--grid", action="append", default=[], metavar="NAME", help="only this grid; may repeat"
+    )
+    _add_shared(parser, "results/SUITE")
+
+
+def _add_shared(parser: argparse.ArgumentParser, out: str) -> None:
+    parser.add_argument("--out", metavar="DIR", help=f"the folder for results (default: {out})")
     parser.add_argument("--engine", choices=["inline", "ray"], default="inline")
     parser.add_argument(
         "--supernodes", type=int, metavar="N", help="nodes on Ray (default: one a core)"
@@ -28,10 +41,29 @@ def register(commands: Commands) -> None:
 def experiment(call: argparse.Namespace) -> None:
     """train simulated clients, let some leave, and compare the ways to forget them"""
     settings = ExperimentSettings.parse(given_settings(call, "dataset", "methods", "seeds", "out"))
+    task = Task(settings.as_json())
+    _run(call, task, [settings], rehearsal=replace(task, task="rehearse-experiment"))
+
+
+def bench(call: argparse.Namespace) -> None:
+    """run a suite of experiments, or go on with one, and write its tables and plots"""
+    suite = read_suite(call.suite, given_settings(call, "out"), call.grid)
+    points = [point.settings for grid in suite.grids.values() for point in grid.points]
+    task = Task({}, "bench", arguments=suite.model_dump_json())
+    _run(call, task, list(map(ExperimentSettings.parse, points)))
+
+
+def _run(
+    call: argparse.Namespace,
+    task: Task,
+    settings: Sequence[ExperimentSettings],
+    rehearsal: Task | None = None,
+) -> None:
+    clients = min(own.clients for own in settings)
     if call.supernodes is not None and not (
-        call.engine == "ray" and 1 <= call.supernodes <= settings.clients
+        call.engine == "ray" and 1 <= call.supernodes <= clients
     ):
-        raise InputError(f"--supernodes needs --engine ray, and must be 1 to {settings.clients}")
+        raise InputError(f"--supernodes needs --engine ray, and must be 1 to {clients}")
 
     # These take seconds to import, and a mistyped setting should not wait for that.
     import torch
@@ -39,10 +71,10 @@ def experiment(call: argparse.Namespace) -> None:
     from fedunlearn.engines.inline import run_inline
     from fedunlearn.engines.ray import default_supernodes, run_on_ray
 
-    task = Task(settings.as_json())
     if call.engine == "inline":
         run_inline(task)
         return
-    run_inline(replace(task, task="rehearse-experiment"))
-    gpus = 0 if settings.device == "cpu" else torch.cuda.device_count()
-    run_on_ray(task, call.supernodes or default_supernodes(settings.clients), gpus)
+    if rehearsal:
+        run_inline(rehearsal)
+    gpus = 0 if all(own.device == "cpu" for own in settings) else torch.cuda.device_count()
+    run_on_ray(task, call.supernodes or default_supernodes(clients), gpus)

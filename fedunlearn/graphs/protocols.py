@@ -105,11 +105,9 @@ def with_unit_rows(graph: Graph) -> Graph:
 
 PROTOCOLS: Mapping[str, Protocol] = {
     "clean": Protocol(
-        deal_clean,
-        {"partition": "metis", "hidden": 64, "rounds": 50, "local-steps": 3, "trigger-scale": 10},
+        deal_clean, {"partition": "metis", "hidden": 64, "rounds": 50, "local-steps": 3}
     ),
     "paper": Protocol(
-        deal_paper,
-        {"partition": "random", "hidden": 32, "rounds": 200, "local-steps": 1, "trigger-scale": 64},
+        deal_paper, {"partition": "random", "hidden": 32, "rounds": 200, "local-steps": 1}
     ),
 }

@@ -9,7 +9,7 @@ from jinja2 import DictLoader, Environment, StrictUndefined
 
 from fedunlearn.audit.figures import FALSE_ALARM_RATE, Audit, Examination, Measure
 from fedunlearn.errors import InputError
-from fedunlearn.files import written_whole
+from fedunlearn.files import write_text
 from fedunlearn.graphs.datasets import dataset_label
 from fedunlearn.report import layout, plots, templates
 from fedunlearn.report.content import Report
@@ -38,8 +38,7 @@ def write_report(store: Path, out: Path) -> Report:
     page = _jinja.from_string(templates.STORE).render(report=report, audited=audited)
     out.mkdir(parents=True, exist_ok=True)
     for name, content in ((PAGE, page), (JSON, report.model_dump_json(indent=2) + "\n")):
-        with written_whole(out / name) as partial:
-            partial.write_text(content, encoding="utf-8")
+        write_text(out / name, content)
     return report
 
 

@@ -7,28 +7,34 @@ from pathlib import Path
 from typing import Any
 
 from fedunlearn.errors import InputError
-from fedunlearn.files import written_whole
+from fedunlearn.files import write_text
 from fedunlearn.settings import ExperimentSettings
 from fedunlearn.versions import library_versions
 
 RESULTS_FILE, PLOT_FILE = "results.json", "tradeoff.png"
 
 
+def results_folder(out: str) -> Path:
+    """A folder that cannot be written is refused at once."""
+    folder = Path(out).expanduser().absolute()
+    try:
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(
+            f"cannot write results to {folder}: {error.strerror}. Choose another 'out'."
+        ) from None
+    return folder
+
+
 class Results:
-    """Rows and failures so far. A folder that cannot be written is refused at once."""
+    """An experiment's rows and failures so far."""
 
     def __init__(self, settings: ExperimentSettings, options: Mapping[str, Any]) -> None:
         self.rows: list[dict[str, Any]] = []
         self.failures: list[dict[str, Any]] = []
-        self.folder = Path(settings.out).expanduser().absolute()
+        self.folder = results_folder(settings.out)
         self._head = {"config": settings.as_json(), "options": options}
-        try:
-            nearest = next(path for path in (self.folder, *self.folder.parents) if path.exists())
-            tempfile.TemporaryFile(dir=nearest).close()
-        except OSError as error:
-            raise InputError(
-                f"cannot write results to {self.folder}: {error.strerror}. Choose another 'out'."
-            ) from None
 
     def save(self) -> None:
         # matplotlib takes a second to import, which no other task should wait for.
@@ -41,8 +47,8 @@ class Results:
             "failures": self.failures,
         }
         self.folder.mkdir(parents=True, exist_ok=True)
-        with written_whole(self.folder / RESULTS_FILE) as partial:
-            partial.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n")
+        write_text(
+            self.folder / RESULTS_FILE, json.dumps(content, indent=2, allow_nan=False) + "\n"
+        )
         plot_tradeoff(self.rows).savefig(self.folder / PLOT_FILE)
-        with written_whole(self.folder / PAGE) as partial:
-            partial.write_text(experiment_page(content), encoding="utf-8")
+        write_text(self.folder / PAGE, experiment_page(content))

@@ -48,6 +48,13 @@ def summary(rows: Sequence[Row]) -> list[dict[str, str]]:
     return lines
 
 
+def verdict_counts(rows: Sequence[Row]) -> str:
+    """Such as "1L 4N": leak found on one seed, and no leak found on four."""
+    counts = Counter(row["verdict"] for row in rows)
+    verdicts = ("leak found", "no leak found", "inconclusive")
+    return " ".join(f"{counts[own]}{own[0].upper()}" for own in verdicts if counts[own])
+
+
 def _audit(rows: Sequence[Row]) -> dict[str, str]:
     counts = Counter(row["verdict"] for row in rows).most_common()
     verdicts = ", ".join(f"{verdict} ({count})" for verdict, count in counts)
@@ -88,6 +95,7 @@ def legend(rows: Sequence[Row]) -> list[str]:
         for method, own in methods.items()
         if len(own) < seeds
     ]
+    lines += [f"{method}: {own[0]['note']}." for method, own in methods.items() if "note" in own[0]]
     if "none" in methods and fmean(row["asr"] or 0 for row in methods["none"]) < 0.5:
         lines.append("The backdoor hardly worked before the request, so asr says little here.")
     return lines

@@ -1,0 +1,1 @@
+"""Suites: grids of experiments, and the tables and plots of their results."""

@@ -1,0 +1,144 @@
+"""A grid's rows as two tables, in Markdown and in LaTeX."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from tabulate import LATEX_ESCAPE_RULES, tabulate
+
+from fedunlearn.bench.suite import OPTION, Point
+from fedunlearn.results.table import Row, by_method, summary, verdict_counts
+
+Lines = list[dict[str, str]]
+
+OVERVIEW = "Each cell has the mean accuracy / asr, the backdoor's success rate."
+VERDICTS = " Then the seeds on which the audit says: Leak found, No leak found, Inconclusive."
+PUBLISHED = " In square brackets are the paper's figures."
+DETAILS = (
+    "The mean and standard deviation over the seeds. 'none' is the model before the request. "
+    "prepare: seconds spent before it. vs: times faster, not counting those."
+)
+INFLATED = (
+    "Under protocol=paper one client's test nodes are another's training nodes, which inflates "
+    "accuracy. Use it only to compare with the paper."
+)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A point of a grid, with a row for each seed and method."""
+
+    point: Point
+    rows: Sequence[Row]
+
+    @property
+    def served(self) -> list[Row]:
+        return [row for row in self.rows if "error" not in row]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {axis_label(key): str(value) for key, value in self.point.varied.items()}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    lines: Lines
+    notes: list[str]
+
+    def markdown(self) -> str:
+        header, body = self._cells()
+        cells = [[markdown_text(cell) for cell in line] for line in [header, *body]]
+        table = tabulate(cells, "firstrow", "github", disable_numparse=True)
+        notes = " ".join(map(markdown_text, self.notes))
+        return f"## {markdown_text(self.title)}\n\n{table}\n\n{notes}\n"
+
+    def latex(self) -> str:
+        header, body = self._cells()
+        cells = [[_latex_text(cell) for cell in line] for line in [header, *body]]
+        head, *lines = (" & ".join(line) + r" \\" for line in cells)
+        caption = _latex_text(" ".join([f"{self.title}.", *self.notes]))
+        return "\n".join(
+            [
+                r"\begin{table*}",
+                rf"\caption{{{caption}}}",
+                r"\centering",
+                rf"\begin{{tabular}}{{{'l' * len(header)}}}",
+                *(r"\toprule", head, r"\midrule", *lines, r"\bottomrule"),
+                r"\end{tabular}",
+                "\\end{table*}\n",
+            ]
+        )
+
+    def _cells(self) -> tuple[list[str], list[list[str]]]:
+        header = list(dict.fromkeys(key for line in self.lines for key in line))
+        return header, [[line.get(key, "") for key in header] for line in self.lines]
+
+
+def axis_label(key: str) -> str:
+    """It must differ from the name of any figure."""
+    return f"setting-{key}" if key in ("rounds", "audit") else key.removeprefix(OPTION)
+
+
+def overview(title: str, cells: Sequence[Cell]) -> Table:
+    """A line for each method, and a column for each value of the last axis."""
+    lines: dict[tuple[str, ...], dict[str, str]] = {}
+    for cell in cells:
+        *others, last = [*cell.labels.items()] or [("", "accuracy / asr")]
+        column = last[1] if last[0] in ("", "dataset") else " = ".join(last)
+        for method, rows in by_method(cell.rows).items():
+            start = {**dict(others), "method": method}
+            figures = _in_short(rows, cell.point.published.get(method))
+            lines.setdefault(tuple(start.values()), start)[column] = figures
+    audited = any("verdict" in row for cell in cells for row in cell.rows)
+    legend = OVERVIEW + VERDICTS * audited + PUBLISHED * any(c.point.published for c in cells)
+    return Table(title, list(lines.values()), [legend, *_cautions(cells)])
+
+
+def details(title: str, cells: Sequence[Cell]) -> Table:
+    lines = []
+    for cell in cells:
+        figures = {line["method"]: line for line in summary(cell.served)}
+        for method, rows in by_method(cell.rows).items():
+            line = cell.labels | figures.get(method, {"method": method})
+            if failed := [row for row in rows if "error" in row]:
+                line["failed"] = "; ".join(f"seed {row['seed']}: {row['error']}" for row in failed)
+            lines.append(line)
+    return Table(f"{title}, in detail", lines, [DETAILS, *_cautions(cells)])
+
+
+def _in_short(rows: Sequence[Row], published: tuple[float, float] | None) -> str:
+    served = [row for row in rows if "error" not in row]
+    parts = [f"{_mean(served, 'accuracy', 3)} / {_mean(served, 'asr', 2)}"] if served else []
+    parts += [verdict_counts(served)] if served and "verdict" in served[0] else []
+    parts += [f"({len(rows) - len(served)} failed)"] if len(served) < len(rows) else []
+    parts += ["[{:.3f} / {:.2f}]".format(*published)] if published else []
+    return " ".join(parts)
+
+
+def _mean(rows: Sequence[Row], key: str, digits: int) -> str:
+    values = [row[key] for row in rows if row[key] is not None]
+    return f"{fmean(values):.{digits}f}" if values else "-"
+
+
+def _cautions(cells: Sequence[Cell]) -> list[str]:
+    rows = [row for cell in cells for row in cell.rows]
+    notes = [INFLATED] * any(cell.point.settings["protocol"] == "paper" for cell in cells)
+    if any(cell.point.settings["score-on"] == "val" for cell in cells):
+        notes.append("With score-on=val the figures are those of validation nodes.")
+    if exact := {row["method"]: None for row in rows if row["guarantee"] == "exact"}:
+        notes.append(f"Exact: {', '.join(exact)}. The others are approximate, or controls.")
+    else:
+        notes.append("All methods are approximate, or controls.")
+    return notes + list({f"{r['method']}: {r['note']}.": None for r in rows if "note" in r})
+
+
+def markdown_text(text: str) -> str:
+    """Square brackets stay readable: without a parenthesis after them, they make no link."""
+    return re.sub(r"([\\`*_|<>&~]|(?<=\])\()", r"\\\1", " ".join(text.split()))
+
+
+def _latex_text(text: str) -> str:
+    rules: Mapping[str, str] = LATEX_ESCAPE_RULES | {"±": r"$\pm$", "[": "{[}", "|": r"\textbar{}"}
+    return "".join(rules.get(letter, letter) for letter in " ".join(text.split()))

@@ -1,0 +1,112 @@
+"""The task `bench`: a suite's rows, from as few trainings as its settings allow."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from flwr.serverapp import Grid
+
+from fedunlearn.bench.finished import Finished
+from fedunlearn.bench.suite import Point, Suite
+from fedunlearn.bench.tables import Cell
+from fedunlearn.console import Console
+from fedunlearn.errors import DivergedError, FedunlearnError, InputError
+from fedunlearn.results.files import results_folder
+from fedunlearn.settings import ExperimentSettings
+from fedunlearn.tasks import Task
+from server_app.contest import Contest, Entry, Row, load_methods
+
+# What training does not read.
+_AFTER_TRAINING = ("methods", "seeds", "options", "dp-epsilon", "dp-delta")
+_FIGURES = ("accuracy", "asr", "rounds", "seconds", "bytes", "prepare_seconds", "model_sha256")
+
+
+@dataclass
+class Training:
+    """One model, and by their keys the entries that still have to start from it."""
+
+    settings: ExperimentSettings
+    seed: int
+    label: str
+    entries: dict[str, Entry] = field(default_factory=dict)
+
+    def contest(self, grid: Grid, console: Console) -> Contest:
+        return Contest(grid, console, self.settings, self.seed, list(self.entries.values()))
+
+
+def run_bench(grid: Grid, task: Task, console: Console) -> None:
+    # matplotlib takes a second to import, which no other task should wait for.
+    from fedunlearn.bench.output import write_results
+
+    suite = Suite.model_validate_json(task.arguments)
+    bench = Bench(folder := results_folder(suite.out))
+    keys = {name: list(map(bench.enter, own.points)) for name, own in suite.grids.items()}
+    bench.run(grid, console)
+    grids = {
+        name: [
+            Cell(point, [bench.rows[key] for key in own])
+            for point, own in zip(suite.grids[name].points, keys[name], strict=True)
+        ]
+        for name in suite.grids
+    }
+    console.result(write_results(folder, suite, grids))
+    console.note(f"Results are in {folder}")
+    if failed := [row for row in bench.rows.values() if "error" in row]:
+        names = ", ".join(dict.fromkeys(row["method"] for row in failed))
+        raise FedunlearnError(
+            f"{len(failed)} of {len(bench.rows)} runs failed, of {names}. The first: "
+            f"{failed[0]['error']}. The same command tries those again."
+        )
+
+
+class Bench:
+    def __init__(self, folder: Path) -> None:
+        self.rows: dict[str, Row] = {}
+        self._finished = Finished(folder)
+        self._waiting: dict[tuple[str, int], Training] = {}
+
+    def enter(self, point: Point) -> list[str]:
+        """Return the keys of a point's rows. Refuses a method that cannot run with its settings."""
+        settings = ExperimentSettings.parse(point.settings)
+        methods, keys = load_methods(settings), []
+        plain = {key: value for key, value in point.settings.items() if key not in _AFTER_TRAINING}
+        trained_with = ExperimentSettings.parse(plain)
+        varied = [f"{key} {value}" for key, value in point.varied.items() if key in plain]
+        for seed in settings.seeds:
+            for name in settings.methods:
+                entry = Entry(name, methods[name], settings)
+                if entry.method.self_contained:
+                    options = {name: settings.options[name]} if name in settings.options else {}
+                    own = trained_with.model_copy(update={"options": options})
+                    entry = Entry(name, entry.method, own)
+                keys.append(key := self._finished.key(entry.settings, name, seed))
+                if row := self._finished.get(key):
+                    self.rows[key] = row
+                else:
+                    new = Training(trained_with, seed, ", ".join([*varied, f"seed {seed}"]))
+                    place = trained_with.model_dump_json(), seed
+                    self._waiting.setdefault(place, new).entries[key] = entry
+        return keys
+
+    def run(self, grid: Grid, console: Console) -> None:
+        if self.rows:
+            console.note(f"{len(self.rows)} runs are done already.")
+        # A graph that cannot be read or dealt out is to be refused now, and not in an hour.
+        for training in {settings: own for (settings, _), own in self._waiting.items()}.values():
+            training.contest(grid, console)
+        started = time.monotonic()
+        for done, training in enumerate(self._waiting.values()):
+            minutes = f", {(time.monotonic() - started) / 60:.0f} min so far" if done else ""
+            console.note(f"Training {done + 1} of {len(self._waiting)}: {training.label}{minutes}")
+            try:
+                rows = training.contest(grid, console).run()
+            except (DivergedError, InputError) as error:
+                rows = [
+                    own.row(training.seed, error=str(error)) for own in training.entries.values()
+                ]
+            for key, row in zip(training.entries, rows, strict=True):
+                if "error" in row:
+                    self.rows[key] = row | dict.fromkeys(_FIGURES)
+                else:
+                    self.rows[key] = {name: value for name, value in row.items() if name != "audit"}
+                    self._finished.put(key, self.rows[key])
