@@ -7,15 +7,18 @@ from strategies.job import Job, trainer_of
 from strategies.request import Request
 
 
-def recover(job: Job, request: Request, model: Weights, rate: float | None = None) -> Weights:
-    """Train on `regen`'s schedule, which all methods share. No leaver gets a message."""
-    options, trainer = job.settings.options_of("regen", RegenOptions), trainer_of(job.settings)
+def recover(
+    job: Job, request: Request, model: Weights, schedule: RegenOptions | None = None
+) -> Weights:
+    """Train on `regen`'s schedule, unless given another. No leaver gets a message."""
+    options = schedule or job.settings.options_of("regen", RegenOptions)
+    trainer = trainer_of(job.settings)
     # A server's optimiser that starts afresh would not settle in so few rounds.
     recovery = (trainer if trainer.averages else FedAvg)(
         job.federation,
         request.remaining,
         steps=options.recovery_steps,
-        rate=rate or options.recovery_rate,
+        rate=options.recovery_rate,
     )
     recovery.configure(job.settings)
     recovery.title = "recovery"

@@ -23,7 +23,7 @@ def with_updates(model: Weights, replies: Mapping[str, Parcel]) -> Weights:
 class Unlearning(RoundStrategy):
     """Two rounds.
 
-    1. The remaining clients train the model. The plain mean of their models is the guide, w*.
+    1. The remaining clients take one step. The plain mean of their models is the guide, w*.
     2. Each leaver samples, tunes prompts and ascends. The mean of their updates is applied.
 
     `sampler` is a policy, or a rule in its place. With `privacy`, each leaver clips and noises its
@@ -51,9 +51,7 @@ class Unlearning(RoundStrategy):
             "rule": rule,
             "privacy": privacy and asdict(privacy),
         }
-        self._remaining = FedAvg(
-            federation, request.remaining, steps=options.recovery_steps, rate=options.recovery_rate
-        )
+        self._remaining = FedAvg(federation, request.remaining, steps=1, rate=options.recovery_rate)
         self._guide: Weights = {}
 
     def plan(self, server_round: int, weights: Weights) -> Call:

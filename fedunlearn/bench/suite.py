@@ -123,7 +123,7 @@ def _typed(key: str, text: str) -> object:
 
 def _flatten(values: Mapping[str, Any]) -> Flat:
     """Each option becomes a key of its own, `options.METHOD.NAME`, so that it can be an axis."""
-    flat = {}
+    flat: Flat = {}
     for key, value in values.items():
         if key == "options":
             options = read_options(value).items()

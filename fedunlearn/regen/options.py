@@ -19,7 +19,7 @@ class SamplerOptions(Options):
     sampler_rate: float = Field(0.2, gt=0)
     trial_steps: int = Field(1, ge=1, le=1000)
     # The ascent, which it tries
-    ascent_rate: float = Field(0.01, gt=0)
+    ascent_rate: float = Field(0.0145, gt=0)
     balanced: bool = True
 
 
@@ -30,15 +30,15 @@ class RegenOptions(SamplerOptions):
     prompts: int = Field(32, ge=1, le=10_000)  # N_q
     tokens: int = Field(10, ge=1, le=200)  # q
     link_threshold: float = Field(0.5, ge=0, lt=1)  # η
-    prompt_epochs: int = Field(10, ge=0, le=10_000)  # E
+    prompt_epochs: int = Field(2, ge=0, le=10_000)  # E
     prompt_rate: float = Field(0.03, gt=0)
     # The ascent
-    ascent_steps: int = Field(20, ge=0, le=10_000)
+    ascent_steps: int = Field(3, ge=0, le=10_000)
     guidance: float = Field(1e-4, ge=0)  # λ_u
     # Recovery
-    recovery_rounds: int = Field(5, ge=0, le=10_000)
+    recovery_rounds: int = Field(2, ge=0, le=10_000)
     recovery_steps: int = Field(3, ge=1, le=1000)
-    recovery_rate: float = Field(0.01, gt=0)
+    recovery_rate: float = Field(0.005, gt=0)
 
 
 class RegenDpOptions(Options):

@@ -37,12 +37,11 @@ def embed(policy: Weights, inputs: Inputs) -> Tensor:
     return convolve(policy, "embed", inputs.features, inputs).tanh()
 
 
-def node_scores(policy: Weights, whole: Inputs, previous: Sample | None) -> Tensor:
+def node_scores(policy: Weights, in_whole: Tensor, previous: Sample | None) -> Tensor:
     """Eq. 10 before its softmax: an MLP on each node's embedding in the last sample and in all."""
-    in_whole = embed(policy, whole)
     in_sample = torch.zeros_like(in_whole)
     if previous is not None:
-        rows = torch.tensor(previous.nodes, device=whole.device)
+        rows = torch.tensor(previous.nodes, device=in_whole.device)
         in_sample = in_sample.index_copy(0, rows, embed(policy, previous.inputs))
     return linear(policy, "mix", torch.cat([in_sample, in_whole], dim=1)).relu() @ policy["score"]
 
@@ -69,9 +68,9 @@ def episode(
 ) -> Iterator[Sample]:
     """Eq. 11: each step's sample is k = s·n chosen nodes and their K-hop neighbours."""
     count = sample_size(whole, options.sampling_rate)
-    sample = None
+    sample, in_whole = None, embed(policy, whole)
     for _ in range(options.episode_steps):
-        scores = node_scores(policy, whole, sample)
+        scores = node_scores(policy, in_whole, sample)
         chosen, log_probability = choose_nodes(scores, count, options.random_share, rng)
         nodes = whole.graph.neighbourhood(chosen, options.hops)
         sample = Sample(whole.subgraph(nodes), nodes, log_probability)

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from fedunlearn.graphs.graph import Part
-from fedunlearn.learning import gradient_of, score, training_losses
+from fedunlearn.learning import adam, gradient_of, score, training_losses
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.rivals.options import AscentOptions, PgaOptions, SgaOptions
-from fedunlearn.weights import Weights, add, clipped, norm, scale
+from fedunlearn.weights import Weights, add, clipped, frozen, norm, trainable
 
 # Ascent has no bound, so no gradient counts for more than this many times the first.
 CLIP = 5.0
@@ -52,15 +52,20 @@ def climb(
     momentum: float = 0.0,
     project: Callable[[Weights], Weights] = lambda weights: weights,
 ) -> Iterator[Weights]:
-    """Yield the weights after each step of SGD up `objective`."""
-    weights, velocity, rate, limit = start, scale(start, 0), 0.0, 0.0
+    """Yield the weights after each step up `objective`. `momentum` is that of SGD."""
+    weights, first = trainable(start), gradient_of(objective, start)
+    optimiser: torch.optim.Optimizer = adam(weights, options.step)
+    if options.optimiser == "sgd":
+        rate = rate_for(options.step, start, first)
+        optimiser = torch.optim.SGD(weights.values(), rate, momentum)
     for step in range(options.steps):
-        gradient = gradient_of(objective, weights)
-        if step == 0:
-            rate, limit = rate_for(options.step, start, gradient), CLIP * norm(gradient)
-        velocity = add(clipped(gradient, limit), velocity, momentum)
-        weights = project(add(weights, velocity, rate))
-        yield weights
+        gradient = clipped(gradient_of(objective, weights), CLIP * norm(first)) if step else first
+        for name, value in weights.items():
+            value.grad = -gradient[name]
+        optimiser.step()
+        for name, value in project(frozen(weights)).items():
+            weights[name].detach().copy_(value)
+        yield frozen(weights)
 
 
 def sga(leaver: Leaver, model: Weights, objective: Objective, options: SgaOptions) -> Weights:

@@ -4,22 +4,25 @@ No learning rate suits graphs whose features differ in scale. So a `step` is the
 step as a share of the model's norm, and the rate that gives it is kept for the others.
 """
 
+from typing import Literal
+
 from pydantic import Field
 
 from fedunlearn.options import Options
 
 
 class AscentOptions(Options):
+    optimiser: Literal["adam", "sgd"] = "adam"
     step: float = Field(0.05, gt=0)
     steps: int = Field(20, ge=0, le=10_000)
 
 
 class PgaOptions(AscentOptions):
-    distance: float = Field(0.3, gt=0)
+    distance: float = Field(1.0, gt=0)
 
 
 class SgaOptions(AscentOptions):
-    stop_at: float = Field(0.5, ge=0)
+    stop_at: float = Field(0.0, ge=0)
 
 
 class SampledSgaOptions(SgaOptions):
@@ -33,7 +36,7 @@ class EwcSgaOptions(SgaOptions):
 
 
 class NoisyGdOptions(Options):
-    rounds: int = Field(15, ge=0, le=10_000)  # K
+    rounds: int = Field(10, ge=0, le=10_000)  # K
     rate: float = Field(1.0, gt=0)  # η
     clip: float = Field(1.0, gt=0)
     decay: float = Field(5e-4, ge=0)  # λ
@@ -41,7 +44,7 @@ class NoisyGdOptions(Options):
 
 
 class UlkdOptions(Options):
-    rounds: int = Field(10, ge=0, le=10_000)
+    rounds: int = Field(20, ge=0, le=10_000)
     steps: int = Field(3, ge=1, le=1000)
     rate: float = Field(0.02, gt=0)
     temperature: float = Field(3.0, gt=0)
@@ -60,4 +63,7 @@ class FedOsdOptions(Options):
 
 
 class NotOptions(Options):
+    """In place of `regen`'s. The number of rounds stays the same."""
+
+    recovery_steps: int = Field(30, ge=1, le=1000)
     recovery_rate: float = Field(0.1, gt=0)

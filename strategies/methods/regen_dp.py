@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 
 from fedunlearn.options import Options
 from fedunlearn.privacy import Privacy
-from fedunlearn.regen.options import RegenDpOptions
+from fedunlearn.regen.options import RegenDpOptions, RegenOptions
 from fedunlearn.settings import Settings
 from fedunlearn.weights import Weights, add, average, norm, with_norm
 from strategies.history import Sampler, UpdateSums
@@ -17,6 +17,9 @@ from strategies.method import Method, Outcome, Past
 from strategies.methods.regen import REGEN, unlearn
 from strategies.recovery import recover
 from strategies.request import Request
+
+# The server's step is far longer than the ascent, and takes more to repair.
+LONGER_RECOVERY = {"recovery-rounds": 5, "recovery-rate": 0.01}
 
 
 def calibrate(settings: Settings) -> Privacy:
@@ -37,7 +40,8 @@ def regen_dp(job: Job, request: Request, past: Past) -> Outcome:
     if updates := [sums[leaver] for leaver in request.leavers if leaver in sums]:
         model = step_against(model, updates, options.server_step * norm(past.model))
     spent = asdict(privacy) | ({} if options.upload else {"releases": 0})
-    return Outcome(recover(job, request, model), {"dp": spent})
+    schedule = RegenOptions.parse(LONGER_RECOVERY | job.settings.options.get("regen", {}))
+    return Outcome(recover(job, request, model, schedule), {"dp": spent})
 
 
 def regen_eq22(job: Job, request: Request, past: Past) -> Outcome:
