@@ -12,6 +12,13 @@ SHORT = {
     "device": "cpu",
     "options": json.dumps({"regen": {"sampler-rounds": 2, "episodes": 2, "recovery-rounds": 2}}),
 }
+QUICK_OPTIONS = {
+    "regen": {"sampler-rounds": 1, "episodes": 2, "recovery-rounds": 1},
+    "not": {"recovery-steps": 1},
+    **{name: {"rounds": 2} for name in ("noisy-gd", "ulkd", "fedosd")},
+    **{name: {"steps": 2} for name in ("pga", "sga-random", "sga-degree", "ewc-sga")},
+    "rebuild": {"go-on": False},
+}
 
 
 def set_options(settings):

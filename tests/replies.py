@@ -8,8 +8,10 @@ from flwr.app import Error, Message
 from fedunlearn import wire
 from fedunlearn.console import Console
 from fedunlearn.engines.inline import InlineGrid
+from fedunlearn.settings import Settings
 from fedunlearn.steps import Parcel
 from strategies.federation import Federation
+from strategies.job import Job
 from strategies.seating import FixedSeats
 
 
@@ -30,8 +32,9 @@ class ScriptedGrid(InlineGrid):
 
     def deliver(self, message):
         header, order = wire.unpack_header(message.content), wire.unpack(message.content, "order")
-        self.asked += [(client, header, order) for client in header.clients]
-        answers = {client: self.answer(client, header, order) for client in header.clients}
+        orders = {c: order | wire.unpack_personal(message.content, c) for c in header.clients}
+        self.asked += [(client, header, own) for client, own in orders.items()]
+        answers = {client: self.answer(client, header, own) for client, own in orders.items()}
         errors = [answer for answer in answers.values() if isinstance(answer, Error)]
         given = {client: answer for client, answer in answers.items() if answer}
         return (
@@ -47,3 +50,8 @@ def scripted(answer, clients="abc", nodes=None):
     grid = ScriptedGrid(answer if callable(answer) else lambda client, *_: answer[client])
     seats = nodes or {client: 10 + index for index, client in enumerate(clients)}
     return Federation(grid, FixedSeats(seats), 0.05, Console(io.StringIO(), io.StringIO()))
+
+
+def job_of(federation, features=1, classes=1, **settings):
+    settings = Settings.parse({key.replace("_", "-"): value for key, value in settings.items()})
+    return Job(federation, settings, features, classes, dict.fromkeys(federation.seating.nodes, 1))

@@ -14,6 +14,7 @@ import pytest
 from fedunlearn import api
 from fedunlearn.cli.main import main
 from tests.banks import bank, text
+from tests.experiments import results_in
 from tests.graphs import small_graph
 from tests.real_data import ROOT, SHARED
 
@@ -48,6 +49,24 @@ def test_the_evidence_page_ends_in_a_replayed_and_audited_request(tmp_path):
     shell(script, tmp_path)
     (request,) = json.loads((tmp_path / "evidence/report.json").read_text())["requests"]
     assert all(request[key] for key in ("replayed", "verdict", "reference", "received"))
+
+
+def test_a_method_and_a_backbone_in_one_file_give_the_same_models_on_both_engines(tmp_path):
+    page = (ROOT / "docs/extending.md").read_text()
+    (tmp_path / "mine.py").write_text(*blocks(page, "python"))
+    (script,) = blocks(page, "sh")
+    assert "| mine:BLUR " in shell(script, tmp_path)
+    shell(f"{script.rstrip()} --engine ray --out on-ray", tmp_path)
+    inline, on_ray = (results_in(tmp_path / out)["rows"] for out in ("results/main", "on-ray"))
+    assert [row["model_sha256"] for row in on_ray] == [row["model_sha256"] for row in inline]
+    asr = {row["method"]: row["asr"] for row in inline}
+    assert asr["mine:BLUR"] < 0.2 < 0.8 < asr["recovery"]
+
+
+def test_the_suite_on_the_bench_page_runs(tmp_path):
+    page = (ROOT / "docs/bench.md").read_text().partition("## Your own suite")[2]
+    (tmp_path / "mine.toml").write_text(blocks(page, "toml")[0])
+    assert "| regen " in shell(blocks(page, "sh")[0], tmp_path)
 
 
 def real_exports(folder):

@@ -7,7 +7,7 @@ from typing import Any
 
 from fedunlearn.bench.plots import plots_of
 from fedunlearn.bench.suite import Suite
-from fedunlearn.bench.tables import Cell, axis_label, details, markdown_text, overview
+from fedunlearn.bench.tables import Cell, axis_field, details, markdown_text, overview
 from fedunlearn.files import write_text
 from fedunlearn.results.files import RESULTS_FILE
 from fedunlearn.results.table import Row
@@ -20,7 +20,7 @@ CSV, MARKDOWN, LATEX = "results.csv", "tables.md", "tables.tex"
 def write_results(folder: Path, suite: Suite, grids: Mapping[str, Sequence[Cell]]) -> str:
     """Return the overview of each grid, in Markdown."""
     rows = [
-        {"grid": name, **{axis_label(k): v for k, v in cell.point.varied.items()}, **row}
+        {"grid": name, **{axis_field(k): v for k, v in cell.point.varied.items()}, **row}
         for name, cells in grids.items()
         for cell in cells
         for row in cell.rows

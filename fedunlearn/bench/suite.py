@@ -30,6 +30,7 @@ GridName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][\w-]{0,59}$")
 class Published(Record):
     """A paper's accuracy and `asr` by method, for the points that have the settings `at`."""
 
+    grid: str = ""
     at: dict[str, Any]
     figures: dict[str, tuple[float, float]]
 
@@ -71,7 +72,8 @@ def read_suite(name: str, given: Mapping[str, str], only: Sequence[str] = ()) ->
         for grid in [choose("grid", own, file.grids) for own in only] or file.grids:
             own = dict(file.grids[grid])
             title = str(own.pop("title", ""))
-            points = _expand(shared | _flatten(own), overrides, file.published)
+            published = [figures for figures in file.published if figures.grid in ("", grid)]
+            points = _expand(shared | _flatten(own), overrides, published)
             grids[grid] = Grid(title=title, points=points)
         if not (isinstance(out, str) and out.strip()):
             raise InputError("'out' must be one folder")

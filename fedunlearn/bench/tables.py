@@ -38,7 +38,8 @@ class Cell:
 
     @property
     def labels(self) -> dict[str, str]:
-        return {axis_label(key): str(value) for key, value in self.point.varied.items()}
+        varied = self.point.varied.items()
+        return {axis_field(key).removeprefix(OPTION): str(value) for key, value in varied}
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,9 @@ class Table:
         return header, [[line.get(key, "") for key in header] for line in self.lines]
 
 
-def axis_label(key: str) -> str:
+def axis_field(key: str) -> str:
     """It must differ from the name of any figure."""
-    return f"setting-{key}" if key in ("rounds", "audit") else key.removeprefix(OPTION)
+    return f"setting-{key}" if key in ("rounds", "audit") else key
 
 
 def overview(title: str, cells: Sequence[Cell]) -> Table:

@@ -31,7 +31,7 @@ class RegenOptions(SamplerOptions):
     tokens: int = Field(10, ge=1, le=200)  # q
     link_threshold: float = Field(0.5, ge=0, lt=1)  # η
     prompt_epochs: int = Field(2, ge=0, le=10_000)  # E
-    prompt_rate: float = Field(0.03, gt=0)
+    prompt_rate: float = Field(0.003, gt=0)
     # The ascent
     ascent_steps: int = Field(3, ge=0, le=10_000)
     guidance: float = Field(1e-4, ge=0)  # λ_u

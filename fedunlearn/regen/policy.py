@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fedunlearn.graphs.graph import Indices
-from fedunlearn.models.backbone import convolve, linear, new_layer
+from fedunlearn.models.backbone import linear, new_layer
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.regen.options import RegenOptions
 from fedunlearn.sampling import sample_size
@@ -32,17 +32,20 @@ def new_policy(features: int, rng: np.random.Generator) -> Weights:
     return layers | {"score": torch.zeros(WIDTH)}
 
 
-def embed(policy: Weights, inputs: Inputs) -> Tensor:
-    """Eq. 8: one GCN layer, [n, width]."""
-    return convolve(policy, "embed", inputs.features, inputs).tanh()
+def embed(policy: Weights, projected: Tensor, inputs: Inputs) -> Tensor:
+    """Eq. 8: one GCN layer, [n, width]. `projected` is XW, which a graph's samples share."""
+    return (inputs.propagation @ projected + policy["embed.bias"]).tanh()
 
 
-def node_scores(policy: Weights, in_whole: Tensor, previous: Sample | None) -> Tensor:
+def node_scores(
+    policy: Weights, projected: Tensor, whole: Inputs, previous: Sample | None
+) -> Tensor:
     """Eq. 10 before its softmax: an MLP on each node's embedding in the last sample and in all."""
+    in_whole = embed(policy, projected, whole)
     in_sample = torch.zeros_like(in_whole)
     if previous is not None:
-        rows = torch.tensor(previous.nodes, device=in_whole.device)
-        in_sample = in_sample.index_copy(0, rows, embed(policy, previous.inputs))
+        rows = torch.tensor(previous.nodes, device=whole.device)
+        in_sample = in_sample.index_copy(0, rows, embed(policy, projected[rows], previous.inputs))
     return linear(policy, "mix", torch.cat([in_sample, in_whole], dim=1)).relu() @ policy["score"]
 
 
@@ -68,9 +71,9 @@ def episode(
 ) -> Iterator[Sample]:
     """Eq. 11: each step's sample is k = s·n chosen nodes and their K-hop neighbours."""
     count = sample_size(whole, options.sampling_rate)
-    sample, in_whole = None, embed(policy, whole)
+    sample, projected = None, whole.features @ policy["embed.weight"]
     for _ in range(options.episode_steps):
-        scores = node_scores(policy, in_whole, sample)
+        scores = node_scores(policy, projected, whole, sample)
         chosen, log_probability = choose_nodes(scores, count, options.random_share, rng)
         nodes = whole.graph.neighbourhood(chosen, options.hops)
         sample = Sample(whole.subgraph(nodes), nodes, log_probability)

@@ -11,7 +11,8 @@ from flwr.common.serde import message_to_proto
 from scipy import sparse
 
 from fedunlearn import api
-from fedunlearn.catalog import METHODS
+from fedunlearn.catalog import HISTORIES, METHODS
+from fedunlearn.cli.main import main
 from fedunlearn.engines.inline import InlineGrid, run_inline
 from fedunlearn.errors import InputError
 from fedunlearn.steps import Parcel, Step
@@ -20,12 +21,17 @@ from server_app import app
 from strategies.federation import Call
 from strategies.method import Method, Outcome
 from tests.banks import banks, with_cell, write_client
-from tests.experiments import SHORT
+from tests.experiments import QUICK_OPTIONS, SHORT, set_options
 from tests.graphs import save_npz, small_graph
 from tests.sites import Sites
 
 ID, ROW = "canary-51q7", {"x0": "1.731913", "x1": "-1.284467", "amount": "4127.3391"}
-KEEP = {"keep": "sampler,updates", "options": {"regen": {"sampler-rounds": 1}}}
+KEEP = {
+    "keep": ",".join(HISTORIES.built_in),
+    "trainer": "fedavg",
+    "options": QUICK_OPTIONS,
+    "rounds": 10,
+}
 
 
 class Recording:
@@ -94,7 +100,7 @@ def test_no_message_of_any_task_holds_a_planted_id_or_row(tmp_path, monkeypatch)
     trained, folder = sites.train(KEEP), sites.federation / "a"
     encoded = [encoded_row(trained, folder)]
     trained.rebind("b", sites["b"].key_file)
-    for method in METHODS.built_in.keys() - {"none"}:
+    for method in METHODS.built_in.keys() - {"none", "regen-eq22"}:
         store = api.Store(shutil.copytree(trained.path, tmp_path / method))
         store.plan("c", method=method)
         store.forget("c", method=method, audit=method in ("rebuild", "regen"))
@@ -116,6 +122,8 @@ def test_no_message_of_any_task_holds_a_planted_id_or_row(tmp_path, monkeypatch)
     settings = SHORT | {"dataset": str(dataset), "audit": True, "out": str(tmp_path / "results")}
     for task in ("rehearse-experiment", "experiment"):
         run_inline(Task(settings, task))
+    others = {"methods": "regen-eq22", "trainer": '["fedadam", "fedprox", "fedpub"]'}
+    assert main(["bench", "trainers", *set_options(settings | others)]) == 0
 
     assert recording.tasks == set(app.TASKS)
     assert len(recording.messages) > 300

@@ -21,9 +21,7 @@ REPLIES = {
 def unlearn(replies=REPLIES, **more):
     federation = scripted(replies, "abcd")
     request = Request("abcd", leavers="bd")
-    strategy = Unlearning(
-        federation, request, rate=0.01, policy=weights(5), options=RegenOptions(), **more
-    )
+    strategy = Unlearning(federation, request, sampler=weights(5), options=RegenOptions(), **more)
     return strategy.run(weights(10, 10), Unlearning.ROUNDS), federation.grid.asked
 
 

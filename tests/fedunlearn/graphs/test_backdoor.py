@@ -39,3 +39,12 @@ def test_success_is_measured_only_on_test_nodes_of_other_classes():
 def test_a_graph_without_victims_is_left_as_it_is():
     only_target = GRAPH.subgraph(np.flatnonzero(GRAPH.labels == BACKDOOR.target))
     assert_same_graph(BACKDOOR.plant(only_target, rng()), only_target)
+
+
+def test_the_trigger_has_the_asked_length_and_is_unlike_the_target_class():
+    for seed in range(10):
+        backdoor = Backdoor.draw([GRAPH], 7, rng(seed))
+        assert 6 < backdoor.trigger.feature_norm() / GRAPH.feature_norm() < 8
+        favoured = np.arange(40) % 3 == backdoor.target
+        features = backdoor.trigger.features.toarray()
+        assert features[:, favoured].sum() < features[:, ~favoured].sum()

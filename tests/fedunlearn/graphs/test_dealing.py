@@ -79,3 +79,11 @@ def test_unlabelled_nodes_are_in_no_part(deal):
     graph = replace(GRAPH, labels=np.where(np.arange(600) % 2, GRAPH.labels, UNLABELLED))
     for _, own in deal(graph, OWNERS, 6, 0.2, Dice(0)):
         assert set(own.parts[own.labels == UNLABELLED]) == {Part.UNUSED}
+
+
+def test_the_dirichlet_partition_skews_the_classes_as_a_concentration_of_0_3_does():
+    graph = small_graph(20_000, features=3, classes=100)
+    counts = np.zeros((100, 10))
+    np.add.at(counts, (graph.labels, PARTITIONS["dirichlet"](graph, 10, rng())), 1)
+    variance = 0.1 * 0.9 / (10 * 0.3 + 1)
+    assert np.var(counts / 200) == pytest.approx(variance, rel=0.15)

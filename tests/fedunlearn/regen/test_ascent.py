@@ -61,12 +61,14 @@ def test_a_sample_without_training_nodes_changes_nothing():
     assert_close(ascended(inputs=sample), MODEL, rtol=0, atol=0)
 
 
-def upload(privacy=None, **options):
+def upload(privacy=None, rule=None, **options):
     client = Client(
         SimpleNamespace(inputs=INPUTS, noise_key=lambda upload: "noise"), GCN, Dice(0, "a", 2)
     )
     arrays = {"model": MODEL, "guide": MODEL, "policy": new_policy(40, rng())}
-    reply = steps.unlearn.run(client, Parcel(arrays, {"options": options, "privacy": privacy}))
+    reply = steps.unlearn.run(
+        client, Parcel(arrays, {"options": options, "rule": rule, "privacy": privacy})
+    )
     assert (list(reply.arrays), reply.values) == (["update"], {})  # nothing else leaves
     return reply.arrays["update"]
 

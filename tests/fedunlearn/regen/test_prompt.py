@@ -37,7 +37,9 @@ def test_prompts_act_as_additions_to_their_hosts_rows():
 
 def test_tuning_lowers_the_loss_with_the_gnn_frozen():
     model = {name: value.clone().requires_grad_() for name, value in MODEL.items()}
-    prompted = tune_prompts(GCN, model, INPUTS, RegenOptions.parse({"prompts": 20}), rng())
+    prompted = tune_prompts(
+        GCN, model, INPUTS, RegenOptions.parse({"prompts": 20, "prompt-epochs": 10}), rng()
+    )
 
     before, after = (training_losses(GCN.logits(MODEL, g), g).mean() for g in (INPUTS, prompted))
     assert after < 0.9 * before

@@ -50,7 +50,9 @@ def test_an_episode_samples_the_rate_and_each_step_sees_the_last():
     policy = new_policy(40, rng()) | {"score": torch.ones(16)}
     samples = list(episode(policy, INPUTS, options, rng()))
     assert [sample.inputs.graph.size for sample in samples] == [30, 30, 30]
-    changed = node_scores(policy, INPUTS, samples[0]) != node_scores(policy, INPUTS, None)
+    projected = INPUTS.features @ policy["embed.weight"]
+    after, first = (node_scores(policy, projected, INPUTS, last) for last in (samples[0], None))
+    changed = after != first
     assert set(changed.nonzero().flatten().tolist()) == set(samples[0].nodes)
 
 
