@@ -3,7 +3,7 @@
 A client's weights are named `NAME@CLIENT`. A model without any serves every client as it is.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from fedunlearn.weights import Weights, average
 
@@ -21,3 +21,9 @@ def shared_part(model: Weights) -> Weights:
 
 def own_part(model: Weights, client: str) -> Weights:
     return {k: model.get(f"{k}{_OF}{client}", v) for k, v in shared_part(model).items()}
+
+
+def mean_over(model: Weights, clients: Sequence[str]) -> Weights:
+    """One model for these clients, in which no other client's own has a part."""
+    is_personal = any(_OF in name for name in model)
+    return average([own_part(model, client) for client in clients]) if is_personal else model

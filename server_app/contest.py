@@ -14,7 +14,7 @@ from fedunlearn import simulation, training_steps
 from fedunlearn.console import Console
 from fedunlearn.errors import DivergedError, FedunlearnError, InputError
 from fedunlearn.graphs.datasets import dataset_label
-from fedunlearn.personal import own_part, shared_part
+from fedunlearn.personal import mean_over, own_part
 from fedunlearn.scenario import client_names, leaver_names
 from fedunlearn.settings import ExperimentSettings
 from fedunlearn.steps import Parcel
@@ -110,14 +110,14 @@ class Contest:
                 self._console.note(f"{self._console.stage}: done in {row['seconds']:.1f} s")
             rows.append(row)
         if self._settings.audit and served:
-            self._audit(shared_part(trained.model), served)
+            self._audit(trained.model, served)
         return rows
 
     def _serve(self, entry: Entry, trained: Trained) -> tuple[Row, Weights]:
         job = replace(self._job, settings=entry.settings)
         kept = trained.kept(job, entry.method.needs)
         # Copies, so that a method that changes them in place spoils no other.
-        past = copy.deepcopy(Past(shared_part(trained.model), kept.records))
+        past = copy.deepcopy(Past(mean_over(trained.model, self._request.remaining), kept.records))
         with job.federation.meter() as cost:
             outcome = entry.method.run(job, self._request, past)
         model, cost = (
@@ -148,7 +148,8 @@ class Contest:
 
     def _audit(self, old: Weights, served: list[tuple[Row, Weights]]) -> None:
         self._console.stage = f"seed {self._seed}, audit"
-        before = Before(old, recover(self._job, self._request, old))
+        start = mean_over(old, self._request.remaining)
+        before = Before(old, recover(self._job, self._request, start))
         audits = audit(self._job, self._request, before, [model for _, model in served])
         for (row, _), found in zip(served, audits, strict=True):
             row |= {"verdict": found.verdict, "membership_auc": found.membership_auc}

@@ -19,7 +19,7 @@ class SamplerOptions(Options):
     sampler_rate: float = Field(0.2, gt=0)
     trial_steps: int = Field(1, ge=1, le=1000)
     # The ascent, which it tries
-    ascent_rate: float = Field(0.0145, gt=0)
+    ascent_rate: float = Field(0.015, gt=0)
     balanced: bool = True
 
 

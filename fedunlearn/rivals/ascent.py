@@ -70,9 +70,9 @@ def climb(
 
 def sga(leaver: Leaver, model: Weights, objective: Objective, options: SgaOptions) -> Weights:
     """Ascend until the training nodes are down to a share of the held-out nodes' accuracy."""
-    target, weights = options.stop_at * leaver.accuracy(model, Part.VAL), model
+    target, weights = options.stop_at and options.stop_at * leaver.accuracy(model, Part.VAL), model
     for weights in climb(objective, model, options):
-        if leaver.accuracy(weights, Part.TRAIN) <= target:
+        if target and leaver.accuracy(weights, Part.TRAIN) <= target:
             break
     return weights
 

@@ -1,7 +1,7 @@
 """The rivals' settings. `docs/rivals.md` says how the defaults were tuned.
 
-No learning rate suits graphs whose features differ in scale. So a `step` is the length of the first
-step as a share of the model's norm, and the rate that gives it is kept for the others.
+With Adam, a `step` is its rate. No rate of plain SGD suits graphs whose features differ in scale,
+so there it is the first step's length as a share of the model's norm, and sets the rate.
 """
 
 from typing import Literal
@@ -13,8 +13,8 @@ from fedunlearn.options import Options
 
 class AscentOptions(Options):
     optimiser: Literal["adam", "sgd"] = "adam"
-    step: float = Field(0.05, gt=0)
-    steps: int = Field(20, ge=0, le=10_000)
+    step: float = Field(0.004, gt=0)
+    steps: int = Field(10, ge=0, le=10_000)
 
 
 class PgaOptions(AscentOptions):
@@ -26,44 +26,47 @@ class SgaOptions(AscentOptions):
 
 
 class SampledSgaOptions(SgaOptions):
+    step: float = Field(0.007, gt=0)
+    steps: int = Field(6, ge=0, le=10_000)
     sampling_rate: float = Field(0.5, gt=0, le=1)
     hops: int = Field(1, ge=0, le=10)
 
 
 class EwcSgaOptions(SgaOptions):
-    elasticity: float = Field(1.0, ge=0)  # λ
+    steps: int = Field(8, ge=0, le=10_000)
+    elasticity: float = Field(3000.0, ge=0)  # λ
     recover: bool = False
 
 
 class NoisyGdOptions(Options):
     rounds: int = Field(10, ge=0, le=10_000)  # K
-    rate: float = Field(1.0, gt=0)  # η
+    rate: float = Field(0.3, gt=0)  # η
     clip: float = Field(1.0, gt=0)
     decay: float = Field(5e-4, ge=0)  # λ
-    noise: float = Field(0.005, ge=0)  # σ
+    noise: float = Field(0.06, ge=0)  # σ
 
 
 class UlkdOptions(Options):
     rounds: int = Field(20, ge=0, le=10_000)
     steps: int = Field(3, ge=1, le=1000)
-    rate: float = Field(0.02, gt=0)
-    temperature: float = Field(3.0, gt=0)
-    label_weight: float = Field(0.0, ge=0)
+    rate: float = Field(0.01, gt=0)
+    temperature: float = Field(4.0, gt=0)
+    label_weight: float = Field(2.0, ge=0)
 
 
 class FedEraserOptions(Options):
-    interval: int = Field(2, ge=1)  # Δt
-    ratio: float = Field(0.5, gt=0, le=1)  # r
+    interval: int = Field(1, ge=1)  # Δt
+    ratio: float = Field(1.0, gt=0, le=1)  # r
 
 
 class FedOsdOptions(Options):
-    rounds: int = Field(10, ge=0, le=10_000)
-    step: float = Field(0.05, gt=0)
-    recovery_step: float = Field(0.02, gt=0)
+    rounds: int = Field(20, ge=0, le=10_000)
+    step: float = Field(0.008, gt=0)
+    recovery_step: float = Field(0.01, gt=0)
 
 
 class NotOptions(Options):
     """In place of `regen`'s. The number of rounds stays the same."""
 
-    recovery_steps: int = Field(30, ge=1, le=1000)
-    recovery_rate: float = Field(0.1, gt=0)
+    recovery_steps: int = Field(60, ge=1, le=1000)
+    recovery_rate: float = Field(0.05, gt=0)

@@ -80,7 +80,7 @@ def test_fedpub_scores_each_client_with_its_own_model_and_is_audited(run):
         **settings,
     )
     assert rows["none"]["accuracy"] != rows["recovery"]["accuracy"]  # that of the mean model
-    assert rows["none"]["membership_auc"] == rows["recovery"]["membership_auc"]
+    assert all(row["verdict"] for row in rows.values())
 
 
 def test_a_store_refuses_personal_models(memorising, tmp_path):

@@ -5,7 +5,7 @@ from torch.testing import assert_close
 
 from fedunlearn import fedpub, learning
 from fedunlearn.models.gcn import GCN
-from fedunlearn.personal import own_part, shared_part
+from fedunlearn.personal import mean_over, own_part, shared_part
 from fedunlearn.randomness import Dice
 from fedunlearn.simulation import SimulatedHolding
 from fedunlearn.steps import Client, Parcel
@@ -49,6 +49,7 @@ def test_fedpub_mixes_models_by_similarity_and_masks_not_at_all():
     own = [own_part(model, client) for client in "abc"]
     assert_close(own, [matrix(2 * alike), matrix(alike), matrix(0)])  # c's mask is pruned
     assert_close(shared_part(model), matrix(alike))
+    assert_close(mean_over(model, "bc"), matrix(alike / 2))
 
 
 def test_a_fedpub_client_trains_its_mask_and_embeds_the_same_random_graph_as_the_others():
