@@ -2,6 +2,7 @@ import tomllib
 
 import pytest
 
+from fedunlearn.catalog import METHODS
 from fedunlearn.errors import InputError
 from fedunlearn.randomness import Dice
 from fedunlearn.rebuild.options import RebuildOptions
@@ -11,6 +12,7 @@ from fedunlearn.tasks import CLIENT_APP, LIFE_CYCLE_KEYS, SERVER_APP, Task
 from tests.real_data import ROOT
 
 APP = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["flwr"]["app"]
+RIVALS = ("pga", "sga-random", "ewc-sga", "noisy-gd", "ulkd", "federaser", "fedosd", "not")
 parse = ExperimentSettings.parse
 
 
@@ -70,6 +72,7 @@ def test_a_wrong_setting_is_refused_with_the_remedy(values, message):
         (RebuildOptions, "rebuild"),
         (RegenOptions, "regen"),
         (RegenDpOptions, "regen"),
+        *((METHODS.load(name).options, "rivals") for name in RIVALS),
     ],
 )
 def test_every_key_is_documented(group, page):
