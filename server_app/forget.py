@@ -6,6 +6,7 @@ from typing import Any
 from flwr.serverapp import Grid
 
 from fedunlearn.audit.figures import Audit
+from fedunlearn.catalog import HISTORIES
 from fedunlearn.console import Console
 from fedunlearn.engines.processes import under_superlink_with_database
 from fedunlearn.errors import FedunlearnError, InputError, with_remedy
@@ -137,6 +138,7 @@ class Forgetting:
         still_kept = {
             name: {owner: own for owner, own in records.items() if owner not in work.plan.leavers}
             for name, records in past.kept.items()
+            if HISTORIES.load(name).outlives_request
         }
         place = work.entries[-1].model_dump(include={"federation", "superlink"})
         writer.land(entry, model, still_kept, columns=columns, **place)

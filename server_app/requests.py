@@ -1,7 +1,7 @@
 """From what a user asks to the work that is to be done, or to the reason why it cannot be."""
 
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,8 +36,8 @@ class Work:
     plan: Plan
 
 
-def decide(manifest: Manifest, task: Task, kept: Collection[str]) -> Work:
-    """`kept` names the histories in the store."""
+def decide(manifest: Manifest, task: Task, kept: Mapping[str, Collection[str]]) -> Work:
+    """`kept` has the histories in the store, and whose records each holds."""
     given, waiting = task.given, unserved(manifest.ledger)
     if task.federation and not manifest.federation:
         raise InputError(
@@ -69,10 +69,11 @@ def decide(manifest: Manifest, task: Task, kept: Collection[str]) -> Work:
     name = METHODS.check(given.method or as_before or default_method(settings))
     method = load_method(name, settings)
     if method.guarantee is None:
-        raise InputError(f"'{name}' promises to forget nothing: it is a control for experiments.")
+        raise InputError(f"'{name}' gives no guarantee: it is a control for experiments.")
     if method.guarantee == "approximate":
         _check_approximate(manifest, request, absent, waiting, name)
-        _check_histories(method, name, settings, kept)
+        method.prepare(stored)  # what counts for a history is how the model was trained
+        _check_histories(method, name, settings, request, kept)
 
     audit = any(entry.audit for entry in waiting) if given.audit is None else given.audit
     if audit:
@@ -171,14 +172,24 @@ def _check_approximate(
 
 
 def _check_histories(
-    method: Method, name: str, settings: StoreSettings, kept: Collection[str]
+    method: Method,
+    name: str,
+    settings: StoreSettings,
+    request: Request,
+    kept: Mapping[str, Collection[str]],
 ) -> None:
     needed = [kind.name for kind in method.needs]
     if missing := [history for history in needed if history not in kept]:
         why = f"Training keeps it only with --set {shlex.quote('keep=' + ','.join(needed))}"
         if set(missing) <= set(settings.keep):
-            why = "The setting 'keep' did keep it, but an exact request deletes all history"
+            why = "The setting 'keep' did keep it, but an earlier request has deleted it"
         raise InputError(
             f"'{name}' needs the history '{missing[0]}', which this store does not have. {why}. "
             f"The default method, '{default_method(settings)}', needs nothing kept."
         )
+    for kind in method.needs:
+        if late := [owner for owner in kind.read_by(request) if owner not in kept[kind.name]]:
+            raise InputError(
+                f"'{name}' needs the history '{kind.name}' of '{late[0]}', but training went "
+                f"without it. The default method, '{default_method(settings)}', needs nothing kept."
+            )

@@ -23,7 +23,7 @@ from fedunlearn.tasks import Task
 from server_app.members import Members
 from server_app.requests import taking_part
 from strategies import history
-from strategies.method import check_settings
+from strategies.method import check_settings, require_averaging
 from strategies.roster import Roster
 from strategies.seating import Seating, seat_clients
 
@@ -52,6 +52,9 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
     columns = begun.columns.updated(given.columns)
     check_settings(settings)
     kinds = [HISTORIES.load(name) for name in settings.keep]
+    for kind in kinds:
+        if kind.needs_averaging:
+            require_averaging(f"keep={kind.name}", settings)
 
     everyone, seating = _enrol(grid, task, bound_keys(begun.ledger), settings)
     names, absent = taking_part(everyone, given.without)

@@ -37,7 +37,7 @@ class FedAvg(RoundStrategy):
     """Clients train the model; the server averages, weighting by their training nodes.
 
     Attributes:
-        averages: whether a round's model is a mean of the clients' models.
+        averages: whether the server does nothing but average the clients' models.
         personalises: whether each client ends with a model of its own; see `fedunlearn.personal`.
     """
 

@@ -15,6 +15,7 @@ from fedunlearn.settings import Settings
 from fedunlearn.weights import Weights, add, scale
 from strategies.fedavg import TrainingRound
 from strategies.job import Job
+from strategies.request import Request
 from strategies.sampler_training import SamplerTraining
 
 # Each client's own record stands under its name; what all of them made, under this key.
@@ -24,9 +25,15 @@ Records = dict[str, Weights]
 
 
 class History(ABC):
-    """One kind of record. It may `watch` every round of training, and then `finish`."""
+    """One kind of record. It may `watch` every round of training, and then `finish`.
+
+    Attributes:
+        needs_averaging: whether it means anything only with a trainer that averages.
+        outlives_request: whether a store may keep the others' records once a client has left.
+    """
 
     name: ClassVar[str]
+    needs_averaging, outlives_request = False, True
     seconds = 0.0
     failure: Exception | None = None
 
@@ -42,6 +49,11 @@ class History(ABC):
         """What `finish` reads of the settings. A suite finishes again only where this changes."""
         return settings.model_dump_json()
 
+    @staticmethod
+    def read_by(request: Request) -> Sequence[str]:
+        """Whose records it takes to serve `request`."""
+        return request.members
+
     def watch(self, seen: TrainingRound) -> None:  # noqa: B027 (optional, not abstract)
         """Look at one round of training."""
 
@@ -55,6 +67,10 @@ class Sampler(History):
 
     name = "sampler"
     remembers = ()
+
+    @staticmethod
+    def read_by(request: Request) -> Sequence[str]:
+        return [SHARED]
 
     def depends_on(self, settings: Settings) -> Hashable:
         options = settings.options_of("regen", RegenOptions)
@@ -75,6 +91,10 @@ class UpdateSums(History):
 
     def __init__(self) -> None:
         self._sums: Records = {}
+
+    @staticmethod
+    def read_by(request: Request) -> Sequence[str]:
+        return request.leavers
 
     def watch(self, seen: TrainingRound) -> None:
         for client, returned in seen.returned.items():

@@ -47,3 +47,6 @@ class RegenDpOptions(Options):
     clip: float = Field(0.001, gt=0)
     server_step: float = Field(0.7, ge=0)
     upload: bool = True
+    # In place of `regen`'s: the server's step is far longer than the ascent.
+    recovery_rounds: int = Field(5, ge=0, le=10_000)
+    recovery_rate: float = Field(0.01, gt=0)

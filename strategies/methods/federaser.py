@@ -26,6 +26,7 @@ class UpdateLengths(History):
     """
 
     name = "update-lengths"
+    needs_averaging = True
     remembers = ("_first", "_lengths")
 
     def __init__(self) -> None:
@@ -70,8 +71,7 @@ class Calibration(FedAvg):
 
 def federaser(job: Job, request: Request, past: Past) -> Outcome:
     options = job.settings.options_of("federaser", FedEraserOptions)
-    kept = past.kept[UpdateLengths.name]
-    records = {client: kept[client] for client in request.remaining if client in kept}
+    records = {client: past.kept[UpdateLengths.name][client] for client in request.remaining}
     # The first updates were made before any leaver had touched the model.
     first = average(list(records.values()), [job.training_nodes[client] for client in records])
     calibration = Calibration(job, records, options)

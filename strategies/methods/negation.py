@@ -1,7 +1,6 @@
 """NoT (Khalil et al., 2025): negate the first layer, and recover."""
 
 from fedunlearn.catalog import BACKBONES
-from fedunlearn.regen.options import RegenOptions
 from fedunlearn.rivals.options import NotOptions
 from strategies.job import Job
 from strategies.method import Method, Outcome, Past
@@ -19,8 +18,7 @@ def first_layer(job: Job) -> list[str]:
 def negate(job: Job, request: Request, past: Past) -> Outcome:
     options = job.settings.options_of("not", NotOptions)
     negated = past.model | {name: -past.model[name] for name in first_layer(job)}
-    schedule = job.settings.options_of("regen", RegenOptions).model_copy(update=dict(options))
-    return Outcome(recover(job, request, negated, schedule))
+    return Outcome(recover(job, request, negated, options))
 
 
 NOT = Method(run=negate, guarantee="approximate", options=NotOptions)

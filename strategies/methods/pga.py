@@ -28,6 +28,8 @@ class LastModels(History):
     """Each client's share, and how far its last local model lay from the mean of them all."""
 
     name = "last-models"
+    # The records add up to zero, so those that remain would give a leaver's back.
+    needs_averaging, outlives_request = True, False
     remembers = ("_returned", "_shares")
 
     def __init__(self) -> None:
@@ -46,8 +48,8 @@ class LastModels(History):
 
 
 def mean_of(clients: Sequence[str], past: Past) -> Weights:
-    """The weighted mean of these clients' last models. A latecomer has none, and adds nothing."""
-    records = [own for client, own in past.kept[LastModels.name].items() if client in clients]
+    """The weighted mean of these clients' last models."""
+    records = [past.kept[LastModels.name][client] for client in clients]
     shares = [float(own[SHARE]) for own in records]
     return add(past.model, average(records, shares)) if sum(shares) else past.model
 

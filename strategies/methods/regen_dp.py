@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 
 from fedunlearn.options import Options
 from fedunlearn.privacy import Privacy
-from fedunlearn.regen.options import RegenDpOptions, RegenOptions
+from fedunlearn.regen.options import RegenDpOptions
 from fedunlearn.settings import Settings
 from fedunlearn.weights import Weights, add, average, norm, with_norm
 from strategies.history import Sampler, UpdateSums
@@ -17,9 +17,6 @@ from strategies.method import Method, Outcome, Past
 from strategies.methods.regen import REGEN, unlearn
 from strategies.recovery import recover
 from strategies.request import Request
-
-# The server's step is far longer than the ascent, and takes more to repair.
-LONGER_RECOVERY = {"recovery-rounds": 5, "recovery-rate": 0.01}
 
 
 def calibrate(settings: Settings) -> Privacy:
@@ -36,12 +33,10 @@ def regen_dp(job: Job, request: Request, past: Past) -> Outcome:
     options = job.settings.options_of("regen-dp", RegenDpOptions)
     privacy = calibrate(job.settings)
     model = unlearn(job, request, past, privacy=privacy) if options.upload else past.model
-    sums = past.kept[UpdateSums.name]  # it has none of a member that training went without
-    if updates := [sums[leaver] for leaver in request.leavers if leaver in sums]:
-        model = step_against(model, updates, options.server_step * norm(past.model))
+    updates = [past.kept[UpdateSums.name][leaver] for leaver in request.leavers]
+    model = step_against(model, updates, options.server_step * norm(past.model))
     spent = asdict(privacy) | ({} if options.upload else {"releases": 0})
-    schedule = RegenOptions.parse(LONGER_RECOVERY | job.settings.options.get("regen", {}))
-    return Outcome(recover(job, request, model, schedule), {"dp": spent})
+    return Outcome(recover(job, request, model, options), {"dp": spent})
 
 
 def regen_eq22(job: Job, request: Request, past: Past) -> Outcome:

@@ -40,8 +40,8 @@ class Distillation(RoundStrategy):
 
 def ulkd(job: Job, request: Request, past: Past) -> Outcome:
     options, student = job.settings.options_of("ulkd", UlkdOptions), past.model
-    for client, updates in past.kept[UpdateSums.name].items():
-        student = add(student, updates, -1) if client in request.leavers else student
+    for leaver in request.leavers:
+        student = add(student, past.kept[UpdateSums.name][leaver], -1)
     distillation = Distillation(job.federation, request.remaining, past.model, options)
     return Outcome(distillation.run(student, options.rounds))
 

@@ -46,9 +46,9 @@ def test_it_works_or_is_refused_with_the_reason(trainer, backbone, run, capsys):
     options = {name: own for name, own in QUICK_OPTIONS.items() if name not in refused}
     status, rows = run(names, options, trainer=trainer, backbone=backbone, partition="dirichlet")
     assert (status, list(rows)) == (0, names)
-    assert [
-        name for name in names if rows[name]["model_sha256"] == rows["none"]["model_sha256"]
-    ] == ["none"]
+    models = [row["model_sha256"] for row in rows.values()]
+    for control in ("none", "recovery"):
+        assert models.count(rows[control]["model_sha256"]) == 1
 
 
 def test_each_ablation_is_regen_less_that_one_part(run):

@@ -52,14 +52,8 @@ def test_with_default_settings_regen_removes_a_backdoor_that_recovery_leaves(
 
 def test_rows_count_what_each_method_needs(reference):
     rows = by_method(reference)
-    assert [rows[method]["rounds"] for method in METHODS if method != "rebuild"] == [
-        4,
-        4,
-        4,
-        2,
-        4,
-        4,
-    ]
+    rounds = [rows[method]["rounds"] for method in METHODS if method != "rebuild"]
+    assert rounds == [4, 4, 4, 2, 4, 7]
     assert [method for method in METHODS if rows[method]["prepare_seconds"]] == METHODS[-2:]
     model_bytes = 4 * (40 * 64 + 64 + 64 * 3 + 3)
     assert rows["retrain"]["bytes"] == pytest.approx(4 * 3 * 2 * model_bytes, rel=0.01)

@@ -248,7 +248,7 @@ def test_an_approximate_method_goes_on_only_without_those_who_are_not_in_the_mod
     with pytest.raises(InputError, match="which 'a' is in"):
         store.forget("d", method="regen", without="a")
     assert store.forget("d", method="regen-dp").clients == ["a", "b", "c"]
-    assert store.forget("b", method="regen-dp").clients == ["a", "c"]
+    assert store.forget("b", method="regen").clients == ["a", "c"]
 
 
 def test_a_store_stays_with_its_members_or_its_folder(sites, inline):

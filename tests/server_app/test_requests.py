@@ -36,7 +36,7 @@ def states(store):
         (list("abcd"), {}, "no client would remain"),
         ([], {}, "at least one client"),
         ("a", {"method": "rebuilt"}, "Did you mean 'rebuild'"),
-        ("a", {"method": "none"}, "forgets nothing"),
+        ("a", {"method": "none"}, "is a control for experiments"),
         ("a", {"settings": {"seed": 1}}, "'seed' was fixed by `train`"),
         ("a", {"settings": {"options": {"rebuild": {"skech": 1}}}}, "Did you mean 'sketch'"),
     ],
@@ -87,7 +87,7 @@ def test_an_approximate_request_deletes_the_leavers_history_and_can_be_made_exac
         store.forget("c", method=method)
     assert store.forget("c").warnings == []
     assert len(files_in(store.path / "models")) == 1
-    with pytest.raises(InputError, match="an exact request deletes all history"):
+    with pytest.raises(InputError, match="an earlier request has deleted it"):
         store.forget("b", method=method)
 
 
