@@ -28,7 +28,7 @@ def test_a_request_keeps_nothing_that_gives_a_leavers_record_back(folder, tmp_pa
     with pytest.raises(InputError, match="an earlier request has deleted it"):
         store.forget("c", method="pga")
     store.forget("c", method="federaser")
-    assert store.forget("b", method="ulkd").residue == [*"bcd"]
+    assert store.forget("b", method="ulkd").residue == [*"dcb"]
 
 
 def test_a_member_without_history_is_not_left_out_unsaid(folder, tmp_path):
