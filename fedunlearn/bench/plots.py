@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import cycle, groupby
-from statistics import fmean, pstdev
+from statistics import fmean, stdev
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from fedunlearn.bench.tables import Cell
 from fedunlearn.results.table import Row, by_method
 
 FIGURES = {"accuracy": "accuracy", "asr": "backdoor success rate", "seconds": "seconds"}
+COLOURS = {"exact": "C2", "approximate": "C0", None: "0.6"}
 MAX_BAR_PANELS = 6
 
 
@@ -51,27 +53,26 @@ def _lines(cells: Sequence[Cell], values: Sequence[float]) -> Figure:
 
 
 def _bars(cells: Sequence[Cell]) -> Figure:
-    height = 0.4 + len(cells) * (0.9 + 0.2 * len(by_method(cells[0].rows)))
+    height = 0.7 + len(cells) * (0.9 + 0.2 * len(by_method(cells[0].rows)))
     figure = Figure(figsize=(12, height), dpi=120, layout="constrained")
     panels = figure.subplots(len(cells), 3, squeeze=False, sharey="row")
     for cell, line in zip(cells, panels, strict=True):
         for axes, key in zip(line, FIGURES, strict=True):
             _bar_panel(axes, cell, key)
         line[0].invert_yaxis()
+    keys = [Patch(color=colour, label=kind or "no guarantee") for kind, colour in COLOURS.items()]
+    figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
     return figure
 
 
 def _bar_panel(axes: Axes, cell: Cell, key: str) -> None:
     methods, served = by_method(cell.rows), by_method(cell.served)
     means, deviations = zip(*(_spread(served.get(m, []), key) for m in methods), strict=True)
-    colours = [
-        {"exact": "C2", "approximate": "C0"}.get(own[0]["guarantee"], "0.6")
-        for own in methods.values()
-    ]
+    colours = [COLOURS[own[0]["guarantee"]] for own in methods.values()]
     bars = axes.barh(range(len(methods)), means, xerr=deviations, color=colours, ecolor="0.3")
     axes.bar_label(bars, fmt="%.3f" if key == "accuracy" else "%.2f", padding=2, fontsize=7)
     axes.set_yticks(range(len(methods)), list(methods))
-    axes.set_xlim(0, 1.25 if key != "seconds" else axes.get_xlim()[1] * 1.12)
+    axes.set_xlim(0, 1.45 if key != "seconds" else axes.get_xlim()[1] * 1.12)
     if key != "seconds":
         axes.set_xticks([0, 0.25, 0.5, 0.75, 1])
     where = [*cell.labels.values()][-1:]
@@ -80,4 +81,4 @@ def _bar_panel(axes: Axes, cell: Cell, key: str) -> None:
 
 def _spread(rows: Sequence[Row], key: str) -> tuple[float, float]:
     values = [row[key] for row in rows if row[key] is not None]
-    return (fmean(values), pstdev(values)) if values else (float("nan"), 0.0)
+    return fmean(values) if values else float("nan"), stdev(values) if len(values) > 1 else 0.0

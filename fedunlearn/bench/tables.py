@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from string import Template
 
 from tabulate import LATEX_ESCAPE_RULES, tabulate
 
@@ -23,6 +24,20 @@ INFLATED = (
     "Under protocol=paper one client's test nodes are another's training nodes, which inflates "
     "accuracy. Use it only to compare with the paper."
 )
+LATEX_LINES = 36
+LATEX = Template(r"""\begin{table*}
+\caption{$caption}
+\centering
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%
+\begin{tabular}{$columns}
+\toprule
+$head
+\midrule
+$lines
+\bottomrule
+\end{tabular}}
+\end{table*}
+""")
 
 
 @dataclass(frozen=True)
@@ -56,20 +71,16 @@ class Table:
         return f"## {markdown_text(self.title)}\n\n{table}\n\n{notes}\n"
 
     def latex(self) -> str:
+        """A long table comes in parts, and a wide one is shrunk to the page."""
         header, body = self._cells()
-        cells = [[_latex_text(cell) for cell in line] for line in [header, *body]]
-        head, *lines = (" & ".join(line) + r" \\" for line in cells)
+        head, *lines = (" & ".join(map(_latex_text, line)) + r" \\" for line in [header, *body])
         caption = _latex_text(" ".join([f"{self.title}.", *self.notes]))
-        return "\n".join(
-            [
-                r"\begin{table*}",
-                rf"\caption{{{caption}}}",
-                r"\centering",
-                rf"\begin{{tabular}}{{{'l' * len(header)}}}",
-                *(r"\toprule", head, r"\midrule", *lines, r"\bottomrule"),
-                r"\end{tabular}",
-                "\\end{table*}\n",
-            ]
+        parts = (lines[at : at + LATEX_LINES] for at in range(0, len(lines), LATEX_LINES))
+        return "".join(
+            LATEX.substitute(
+                caption=caption, columns="l" * len(header), head=head, lines="\n".join(part)
+            )
+            for part in parts
         )
 
     def _cells(self) -> tuple[list[str], list[list[str]]]:
