@@ -69,7 +69,7 @@ def describe(client: Client, order: Parcel) -> Parcel:
         pkgutil.resolve_name(name)
     graph, rng = client.inputs.graph, client.dice("warm-up")
     shape = {"features": graph.features.shape[1], "classes": graph.classes}
-    model = client.backbone.initial(hidden=1, rng=rng, **shape)
+    model = client.backbone.initial(shape["features"], 1, graph.classes, rng)
     model = on_device(model, client.inputs.device)
     learning.train(client.backbone, model, client.inputs, steps=1, rate=0.0, rng=rng)
     sizes = {part.name.lower(): len(graph.nodes(part)) for part in Part}

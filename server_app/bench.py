@@ -2,23 +2,22 @@
 
 import time
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from flwr.serverapp import Grid
 
 from fedunlearn.bench.finished import Finished
-from fedunlearn.bench.suite import Point, Suite
+from fedunlearn.bench.points import Point
+from fedunlearn.bench.suite import Suite
 from fedunlearn.bench.tables import Cell
 from fedunlearn.console import Console
-from fedunlearn.errors import DivergedError, FedunlearnError, InputError
+from fedunlearn.errors import FedunlearnError
 from fedunlearn.results.files import results_folder
 from fedunlearn.settings import ExperimentSettings
 from fedunlearn.tasks import Task
-from server_app.contest import Contest, Entry, Row, load_methods
+from server_app.contest import FIGURES, Contest, Entry, Row, load_methods
 
 # What training does not read.
 _AFTER_TRAINING = ("methods", "seeds", "options", "dp-epsilon", "dp-delta")
-_FIGURES = ("accuracy", "asr", "rounds", "seconds", "bytes", "prepare_seconds", "model_sha256")
 
 
 @dataclass
@@ -36,10 +35,11 @@ class Training:
 
 def run_bench(grid: Grid, task: Task, console: Console) -> None:
     # matplotlib takes a second to import, which no other task should wait for.
-    from fedunlearn.bench.output import write_results
+    from fedunlearn.bench.output import earlier_plots, write_results
 
     suite = Suite.model_validate_json(task.arguments)
-    bench = Bench(folder := results_folder(suite.out))
+    earlier_plots(folder := results_folder(suite.out))  # refuses a folder of other results
+    bench = Bench(Finished(folder, suite.engine))
     keys = {name: list(map(bench.enter, own.points)) for name, own in suite.grids.items()}
     bench.run(grid, console)
     grids = {
@@ -54,15 +54,15 @@ def run_bench(grid: Grid, task: Task, console: Console) -> None:
     if failed := [row for row in bench.rows.values() if "error" in row]:
         names = ", ".join(dict.fromkeys(row["method"] for row in failed))
         raise FedunlearnError(
-            f"{len(failed)} of {len(bench.rows)} runs failed, of {names}. The first: "
-            f"{failed[0]['error']}. The same command tries those again."
+            f"{len(failed)} of {len(bench.rows)} runs failed, of {names}. The same command tries "
+            f"those again. The first: {failed[0]['error']}"
         )
 
 
 class Bench:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, finished: Finished) -> None:
         self.rows: dict[str, Row] = {}
-        self._finished = Finished(folder)
+        self._finished = finished
         self._waiting: dict[tuple[str, int], Training] = {}
 
     def enter(self, point: Point) -> list[str]:
@@ -100,13 +100,13 @@ class Bench:
             console.note(f"Training {done + 1} of {len(self._waiting)}: {training.label}{minutes}")
             try:
                 rows = training.contest(grid, console).run()
-            except (DivergedError, InputError) as error:
+            except FedunlearnError as error:
                 rows = [
                     own.row(training.seed, error=str(error)) for own in training.entries.values()
                 ]
             for key, row in zip(training.entries, rows, strict=True):
                 if "error" in row:
-                    self.rows[key] = row | dict.fromkeys(_FIGURES)
+                    self.rows[key] = row | dict.fromkeys(FIGURES)
                 else:
                     self.rows[key] = {name: value for name, value in row.items() if name != "audit"}
                     self._finished.put(key, self.rows[key])

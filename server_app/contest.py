@@ -23,13 +23,18 @@ from strategies.auditing import Before, audit
 from strategies.federation import Call, Federation
 from strategies.history import Trained
 from strategies.job import Job, check_extensions
-from strategies.method import Method, Past, load_method
+from strategies.method import Method, Outcome, Past, load_method
 from strategies.recovery import recover
 from strategies.request import Request
 from strategies.seating import seat_clients
 from strategies.stopping import pool_scores
 
 Row = dict[str, Any]
+
+FIGURES = ("accuracy", "asr", "rounds", "seconds", "bytes", "prepare_seconds", "model_sha256")
+_RESERVED = frozenset(
+    ("grid", "seed", "method", "guarantee", "error", "verdict", "membership_auc")
+).union(FIGURES, ExperimentSettings.names())
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,15 @@ def load_methods(settings: ExperimentSettings) -> dict[str, Method]:
     """Load those that are to run or are given options, and refuse settings that cannot work."""
     check_extensions(settings)
     return {name: load_method(name, settings) for name in (*settings.methods, *settings.options)}
+
+
+def _details_of(outcome: object) -> Row:
+    if not isinstance(outcome, Outcome):
+        raise FedunlearnError("a method must return a strategies.method.Outcome")
+    if taken := sorted(_RESERVED.intersection(outcome.details)):
+        raise FedunlearnError(f"a row has '{taken[0]}' already. Rename that one of the details.")
+    details: Row = json.loads(json.dumps(dict(outcome.details), allow_nan=False))
+    return details
 
 
 class Contest:
@@ -102,7 +116,7 @@ class Contest:
             self._console.stage = f"seed {self._seed}, {entry.name}"
             try:
                 row, model = self._serve(entry, trained)
-            except Exception as error:  # a user's own method may raise anything
+            except (Exception, SystemExit) as error:  # a user's own method may raise anything
                 row = entry.row(self._seed, error=self._explain(error))
                 self._console.note(f"{self._console.stage}: failed")
             else:
@@ -120,6 +134,7 @@ class Contest:
         past = copy.deepcopy(Past(mean_over(trained.model, self._request.remaining), kept.records))
         with job.federation.meter() as cost:
             outcome = entry.method.run(job, self._request, past)
+        details = _details_of(outcome)
         model, cost = (
             (trained.model, trained.cost) if entry.name == "none" else (outcome.model, cost)
         )
@@ -129,7 +144,6 @@ class Contest:
             "classes": job.classes,
         }
         figures = self._score(model) | asdict(cost) | {"prepare_seconds": kept.seconds}
-        details = json.loads(json.dumps(dict(outcome.details), allow_nan=False))
         return entry.row(
             self._seed, **figures, model_sha256=sha256(model, schema), **details
         ), model
@@ -155,7 +169,7 @@ class Contest:
             row |= {"verdict": found.verdict, "membership_auc": found.membership_auc}
             row["audit"] = found.model_dump(mode="json")
 
-    def _explain(self, error: Exception) -> str:
+    def _explain(self, error: BaseException) -> str:
         if isinstance(error, DivergedError):
             return f"{error}. Try a lower rate"
         if isinstance(error, FedunlearnError):

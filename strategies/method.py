@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from fedunlearn.catalog import METHODS
 from fedunlearn.errors import InputError
-from fedunlearn.options import Options
+from fedunlearn.options import Options, choose
 from fedunlearn.settings import Settings
 from fedunlearn.steps import Step
 from fedunlearn.weights import Weights
@@ -63,6 +63,8 @@ def load_method(name: str, settings: Settings) -> Method:
     method = METHODS.load(name)
     if not isinstance(method, Method):
         raise InputError(f"'{name}' is a {type(method).__name__}, not a strategies.method.Method")
+    if method.guarantee is not None:
+        choose(f"guarantee of '{name}'", method.guarantee, ("exact", "approximate"))
     settings.options_of(name, method.options)
     method.prepare(settings)
     return method

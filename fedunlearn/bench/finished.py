@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import json
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ _NO_EFFECT = {"methods", "seeds", "out", "timeout"}
 class Finished:
     """Nothing here is replaced, so a call with other settings loses no earlier work."""
 
-    def __init__(self, out: Path) -> None:
+    def __init__(self, out: Path, engine: str) -> None:
+        self._platform = [engine, library_versions(), version("torch-geometric")]
         self._folder, self._file_hash = out / FOLDER, cache(_file_hash)
 
     def key(self, settings: ExperimentSettings, method: str, seed: int) -> str:
@@ -29,7 +31,7 @@ class Finished:
         files = [importlib.import_module(module).__file__ or "" for module in modules]
         hashes = [self._file_hash(file) for file in (settings.dataset, *files)]
         deciding = [settings.model_dump_json(exclude=_NO_EFFECT), method, seed, hashes]
-        return hashlib.sha256(json.dumps([*deciding, library_versions()]).encode()).hexdigest()[:32]
+        return hashlib.sha256(json.dumps([*deciding, self._platform]).encode()).hexdigest()[:32]
 
     def get(self, key: str) -> dict[str, Any] | None:
         try:

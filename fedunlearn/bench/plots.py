@@ -1,8 +1,9 @@
 """A grid's figures along its last axis: lines where that is a number, and otherwise bars."""
 
 from collections.abc import Iterator, Sequence
-from itertools import cycle, groupby
+from itertools import groupby
 from statistics import fmean, stdev
+from textwrap import fill
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -16,7 +17,7 @@ COLOURS = {"exact": "C2", "approximate": "C0", None: "0.6"}
 MAX_BAR_PANELS = 6
 
 
-def plots_of(title: str, cells: Sequence[Cell]) -> Iterator[Figure]:
+def plots_of(title: str, cells: Sequence[Cell], notes: Sequence[str]) -> Iterator[Figure]:
     """One for each combination of the other axes. Error bars are a standard deviation long."""
     for others, group in groupby(cells, lambda cell: [*cell.labels.items()][:-1]):
         series = list(group)
@@ -28,32 +29,34 @@ def plots_of(title: str, cells: Sequence[Cell]) -> Iterator[Figure]:
             figures = [_bars(series[start : start + MAX_BAR_PANELS]) for start in starts]
         for figure in figures:
             figure.suptitle(", ".join([title, *map(" = ".join, others)]), parse_math=False)
+            figure.supxlabel(fill(" ".join(notes), 190), fontsize=7.5, parse_math=False)
             yield figure
 
 
 def _lines(cells: Sequence[Cell], values: Sequence[float]) -> Figure:
-    figure = Figure(figsize=(12, 4), dpi=120, layout="constrained")
+    figure = Figure(figsize=(12, 4.4), dpi=120, layout="constrained")
     along = [(x, by_method(cell.served)) for x, cell in zip(values, cells, strict=True)]
     along.sort(key=lambda pair: pair[0])
     for axes, (key, label) in zip(figure.subplots(1, 3), FIGURES.items(), strict=True):
-        for method, marker in zip(by_method(cells[0].rows), cycle("osD^vPX<>")):
+        for at, method in enumerate(by_method(cells[0].rows)):
             spreads = [_spread(methods.get(method, []), key) for _, methods in along]
             means, deviations = zip(*spreads, strict=True)
-            style = {"marker": marker, "markersize": 4, "capsize": 2, "elinewidth": 0.6}
+            shape = "osD^vPX<>"[at % 9] + ("-" if at < 10 else "--")  # there are ten colours
+            style = {"fmt": shape, "markersize": 4, "capsize": 2, "elinewidth": 0.6}
             axes.errorbar([x for x, _ in along], means, deviations, label=method, **style)
         axes.set_xlabel([*cells[0].labels][-1], parse_math=False)
         axes.set_ylabel(label)
-        if min(values) > 0 and max(values) > 20 * min(values):
+        if min(values) > 0 and max(values) > 10 * min(values) and max(values) > 1:
             axes.set_xscale("log")
-        elif all(isinstance(value, int) for value in values):
-            axes.set_xticks(values)
+            axes.minorticks_off()
+        axes.set_xticks(values, [f"{value:g}" for value in values], fontsize=8)
         axes.grid(alpha=0.3)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
     return figure
 
 
 def _bars(cells: Sequence[Cell]) -> Figure:
-    height = 0.7 + len(cells) * (0.9 + 0.2 * len(by_method(cells[0].rows)))
+    height = 0.9 + len(cells) * (0.9 + 0.2 * len(by_method(cells[0].rows)))
     figure = Figure(figsize=(12, height), dpi=120, layout="constrained")
     panels = figure.subplots(len(cells), 3, squeeze=False, sharey="row")
     for cell, line in zip(cells, panels, strict=True):
@@ -61,7 +64,7 @@ def _bars(cells: Sequence[Cell]) -> Figure:
             _bar_panel(axes, cell, key)
         line[0].invert_yaxis()
     keys = [Patch(color=colour, label=kind or "no guarantee") for kind, colour in COLOURS.items()]
-    figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
+    figure.legend(handles=keys, loc="outside right center", frameon=False)
     return figure
 
 

@@ -1,20 +1,22 @@
 """A grid's rows as two tables, in Markdown and in LaTeX."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from string import Template
 
 from tabulate import LATEX_ESCAPE_RULES, tabulate
 
-from fedunlearn.bench.suite import OPTION, Point
+from fedunlearn.bench.points import OPTION, Point
 from fedunlearn.results.table import Row, by_method, summary, verdict_counts
 
 Lines = list[dict[str, str]]
 
 OVERVIEW = "Each cell has the mean accuracy / asr, the backdoor's success rate."
-VERDICTS = " Then the seeds on which the audit says: Leak found, No leak found, Inconclusive."
+VERDICTS = (
+    " Then on how many seeds the audit says L, leak found; N, no leak found; I, inconclusive."
+)
 PUBLISHED = " In square brackets are the paper's figures."
 DETAILS = (
     "The mean and standard deviation over the seeds. 'none' is the model before the request. "
@@ -23,6 +25,21 @@ DETAILS = (
 INFLATED = (
     "Under protocol=paper one client's test nodes are another's training nodes, which inflates "
     "accuracy. Use it only to compare with the paper."
+)
+_GREEK = {
+    "α": "alpha",
+    "δ": "delta",
+    "ε": "varepsilon",
+    "η": "eta",
+    "λ": "lambda",
+    "μ": "mu",
+    "σ": "sigma",
+    "τ": "tau",
+}
+_TO_LATEX = str.maketrans(
+    LATEX_ESCAPE_RULES
+    | {"[": "{[}", "|": r"\textbar{}", "±": r"$\pm$"}
+    | {letter: f"$\\{name}$" for letter, name in _GREEK.items()}
 )
 LATEX_LINES = 36
 LATEX = Template(r"""\begin{table*}
@@ -93,7 +110,7 @@ def axis_field(key: str) -> str:
     return f"setting-{key}" if key in ("rounds", "audit") else key
 
 
-def overview(title: str, cells: Sequence[Cell]) -> Table:
+def overview(title: str, cells: Sequence[Cell], notes: Sequence[str]) -> Table:
     """A line for each method, and a column for each value of the last axis."""
     lines: dict[tuple[str, ...], dict[str, str]] = {}
     for cell in cells:
@@ -105,10 +122,10 @@ def overview(title: str, cells: Sequence[Cell]) -> Table:
             lines.setdefault(tuple(start.values()), start)[column] = figures
     audited = any("verdict" in row for cell in cells for row in cell.rows)
     legend = OVERVIEW + VERDICTS * audited + PUBLISHED * any(c.point.published for c in cells)
-    return Table(title, list(lines.values()), [legend, *_cautions(cells)])
+    return Table(title, list(lines.values()), [legend, *notes])
 
 
-def details(title: str, cells: Sequence[Cell]) -> Table:
+def details(title: str, cells: Sequence[Cell], notes: Sequence[str]) -> Table:
     lines = []
     for cell in cells:
         figures = {line["method"]: line for line in summary(cell.served)}
@@ -117,7 +134,7 @@ def details(title: str, cells: Sequence[Cell]) -> Table:
             if failed := [row for row in rows if "error" in row]:
                 line["failed"] = "; ".join(f"seed {row['seed']}: {row['error']}" for row in failed)
             lines.append(line)
-    return Table(f"{title}, in detail", lines, [DETAILS, *_cautions(cells)])
+    return Table(f"{title}, in detail", lines, [DETAILS, *notes])
 
 
 def _in_short(rows: Sequence[Row], published: tuple[float, float] | None) -> str:
@@ -134,9 +151,13 @@ def _mean(rows: Sequence[Row], key: str, digits: int) -> str:
     return f"{fmean(values):.{digits}f}" if values else "-"
 
 
-def _cautions(cells: Sequence[Cell]) -> list[str]:
+def notes_on(cells: Sequence[Cell], changed: Sequence[str]) -> list[str]:
+    """What a reader must know of a grid, whose title may no longer fit it."""
     rows = [row for cell in cells for row in cell.rows]
-    notes = [INFLATED] * any(cell.point.settings["protocol"] == "paper" for cell in cells)
+    graphs, seeds = (", ".join({str(row[k]): None for row in rows}) for k in ("dataset", "seed"))
+    notes = [f"On {graphs}, with the seeds {seeds}."]
+    notes += [f"Changed from the suite: {'; '.join(changed)}."] * bool(changed)
+    notes += [INFLATED] * any(cell.point.settings["protocol"] == "paper" for cell in cells)
     if any(cell.point.settings["score-on"] == "val" for cell in cells):
         notes.append("With score-on=val the figures are those of validation nodes.")
     if exact := {row["method"]: None for row in rows if row["guarantee"] == "exact"}:
@@ -152,5 +173,4 @@ def markdown_text(text: str) -> str:
 
 
 def _latex_text(text: str) -> str:
-    rules: Mapping[str, str] = LATEX_ESCAPE_RULES | {"±": r"$\pm$", "[": "{[}", "|": r"\textbar{}"}
-    return "".join(rules.get(letter, letter) for letter in " ".join(text.split()))
+    return " ".join(text.split()).translate(_TO_LATEX)

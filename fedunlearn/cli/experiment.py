@@ -49,7 +49,10 @@ def bench(call: argparse.Namespace) -> None:
     """run a suite of experiments, or go on with one, and write its tables and plots"""
     suite = read_suite(call.suite, given_settings(call, "out"), call.grid)
     points = [point.settings for grid in suite.grids.values() for point in grid.points]
-    task = Task({}, "bench", arguments=suite.model_dump_json())
+    engine = call.engine + f", {call.supernodes} nodes" * bool(call.supernodes)
+    task = Task(
+        {}, "bench", arguments=suite.model_copy(update={"engine": engine}).model_dump_json()
+    )
     _run(call, task, list(map(ExperimentSettings.parse, points)))
 
 

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+import sys
 from collections import Counter
 
 import pytest
@@ -51,7 +52,8 @@ def calls(monkeypatch):
 def test_a_suite_trains_no_model_twice_and_gives_an_experiments_rows(
     bench, calls, small_npz, tmp_path
 ):
-    rows = bench()["rows"]
+    rows = (results := bench())["rows"]
+    assert results["config"]["options.regen.episodes"] == 2
     # For two seeds and two schedules: the first model, retrain's, and the sampler.
     assert calls == {"train": 8, "finish": 4}
     assert Counter(row["grid"] for row in rows) == {"tokens": 16, "schedule": 16}
@@ -118,6 +120,20 @@ def test_a_changed_setting_graph_or_module_is_run_anew(
     assert trainings() == 4
 
 
+def test_a_later_call_says_what_it_changed_and_leaves_no_stale_plot(bench, tmp_path):
+    bench(seeds=0, methods="none")
+    bench({"tokens": {}}, seeds=0, methods="none")
+    assert [path.name for path in (tmp_path / "out").glob("*.png")] == ["tokens.png"]
+    assert (
+        "Changed from the suite: seeds=0; methods=none." in (tmp_path / "out/tables.md").read_text()
+    )
+
+
+def test_an_experiments_results_are_not_replaced(bench, small_npz, tmp_path):
+    earlier = experiment(tmp_path / "out", SHORT | {"dataset": small_npz, "methods": "none"})
+    assert bench(status=2) == earlier
+
+
 @Step
 def broken_step(client, order):
     raise KeyError("at the client")
@@ -148,11 +164,16 @@ AT_CLIENT = approximate(
     lambda job, request, _: job.federation.ask(Call(broken_step, request.leavers))
 )
 NO_MODEL = approximate(lambda *_: Outcome({}))
+IMPOSTOR = approximate(lambda job, request, past: Outcome(past.model, {"method": "recovery"}))
+QUITTER = approximate(lambda *_: sys.exit(0))
 NO_HISTORY = approximate(lambda job, request, past: Outcome(past.model), needs=(BrokenHistory,))
 
 
 def test_a_failure_is_shown_in_its_row_and_spoils_no_other(bench, tmp_path, capsys):
-    broken = [f"{__name__}:{name}" for name in ("VANDAL", "AT_CLIENT", "NO_MODEL", "NO_HISTORY")]
+    broken = [
+        f"{__name__}:{name}"
+        for name in ("VANDAL", "AT_CLIENT", "NO_MODEL", "IMPOSTOR", "QUITTER", "NO_HISTORY")
+    ]
     given = {"seeds": 0, "audit": True}
     results = bench({"one": {}}, status=1, methods=",".join([*broken, "recovery"]), **given)
 
@@ -161,8 +182,8 @@ def test_a_failure_is_shown_in_its_row_and_spoils_no_other(bench, tmp_path, caps
     assert [(row["method"], row["accuracy"]) for row in failed] == [(name, None) for name in broken]
     assert "while watching" in failed[-1]["error"]
     printed = capsys.readouterr()
-    assert printed.out.count("(1 failed)") == 4
-    assert "error: 4 of 5 runs failed" in printed.err
+    assert printed.out.count("(1 failed)") == 6
+    assert "error: 6 of 7 runs failed" in printed.err
     assert r"\<b\>\|50%\_\&" in (tmp_path / "out/tables.md").read_text()
     assert r"\textbar{}50\%\_\&" in (tmp_path / "out/tables.tex").read_text()
 

@@ -68,6 +68,10 @@ def test_lists_are_axes_and_a_grid_overrides_the_shared_settings(tmp_path):
         ({"overlap": "0.3"}, [[0.3, 10], [0.3, 20]]),
         ({"options.regen.tokens": "7"}, [[0, 7], [0.5, 7]]),
         ({"options": '{"Regen": {"tokens": 7}}'}, [[0, 7], [0.5, 7]]),
+        (
+            {"overlap": "0.1,0.3", "options.regen.tokens": "[4]", "methods": "[none,regen]"},
+            [[0.1, 4], [0.3, 4]],
+        ),
         ({"overlap": "[0.3]", "options.regen.tokens": "[1, 1, 2]"}, [[0.3, 1], [0.3, 2]]),
     ],
 )
@@ -90,7 +94,12 @@ def test_a_file_as_windows_saves_it_is_the_same_suite(tmp_path):
         ("[settings]\nleavers = []", "'leavers' is an empty list"),
         ("[settings]\noptions.tokens = [1, 2]", "method's name first"),
         ("[settings]\ndataset = ['a/g.npz', 'b/g.npz']", "two data sets are called 'g'"),
-        ("[grids.'../up']\nrounds = 1", "at grids.../up"),
+        ("[grids.'../up']\nrounds = 1", "names a plot"),
+        ("[grids.a]\nout = 'here'", "no 'out'"),
+        ("[settings]\nhidden = true", "'hidden' cannot be true"),
+        ("[grids.a]\n[[published]]\nat.datset = 'x'\nfigures = {}", "Did you mean 'dataset'"),
+        ("[grids.a]\n[[published]]\nat = {}\nfigures.regn = [1, 0]", "Did you mean 'regen'"),
+        ("[grids.a]\n[[published]]\ngrid = 'b'\nat = {}\nfigures = {}", "unknown grid 'b'"),
         (f"[settings]\nrounds = {[*range(999)]}\nhidden = {[*range(1, 999)]}", "rows at most"),
     ],
 )
