@@ -10,6 +10,7 @@ from fedunlearn import training_steps
 from fedunlearn.console import Console
 from fedunlearn.engines.inline import InlineGrid
 from fedunlearn.errors import FedunlearnError
+from fedunlearn.settings import ExperimentSettings
 from fedunlearn.steps import Parcel, Step
 from strategies.federation import Call, Federation
 from strategies.seating import FixedSeats
@@ -31,9 +32,13 @@ def not_a_step(client, order):
 
 @pytest.fixture
 def federation(small_npz):
-    grid = InlineGrid(app, {"dataset": str(small_npz), "clients": 3, "leavers": 1})
+    settings = {"dataset": str(small_npz), "clients": 3, "leavers": 1}
+    grid = InlineGrid(app, settings)
     seats = dict.fromkeys(["client-0", "client-1", "client-2"], 100)
-    return Federation(grid, FixedSeats(seats), 5, Console(io.StringIO(), io.StringIO()))
+    briefing = ExperimentSettings.parse(settings).model_dump_json(by_alias=True)
+    return Federation(
+        grid, FixedSeats(seats), 5, Console(io.StringIO(), io.StringIO()), briefing=briefing
+    )
 
 
 def test_an_unforeseen_errors_text_stays_at_the_client(federation, capsys):

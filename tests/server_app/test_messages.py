@@ -123,6 +123,7 @@ def test_no_message_of_any_task_holds_a_planted_id_or_row(tmp_path, monkeypatch)
     for task in ("rehearse-experiment", "experiment"):
         run_inline(Task(settings, task))
     others = {"methods": "regen-eq22", "trainer": '["fedadam", "fedprox", "fedpub"]'}
+    others["out"] = str(tmp_path / "suite")
     assert main(["bench", "trainers", *set_options(settings | others)]) == 0
 
     assert recording.tasks == set(app.TASKS)

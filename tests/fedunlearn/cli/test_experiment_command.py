@@ -50,7 +50,7 @@ def test_a_mistake_gets_one_message_before_any_training(
 
 
 def test_a_clients_own_failure_ends_the_run(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(learning, "score", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(learning, "train", lambda *arguments, **options: 1 / 0)
     assert main(["experiment", "--out", str(tmp_path), *set_options(SHORT)]) == 1
     assert "error: client-" in capsys.readouterr().err
     assert not (tmp_path / "results.json").exists()
