@@ -17,6 +17,7 @@ from fedunlearn.errors import InputError
 from fedunlearn.files import make_private_folder
 from fedunlearn.randomness import Dice
 from fedunlearn.steps import Client
+from fedunlearn.store.ledger import Marks
 from fedunlearn.store.manifest import CLIENTS
 from fedunlearn.tables.holding import Briefing, TableHolding
 from fedunlearn.tables.source import Source
@@ -44,8 +45,8 @@ class SiteHost:
         if not (expected := header.fingerprints.get(name, "")):
             purge_graph(state)  # a task begins
         briefing = Briefing.model_validate_json(header.briefing)
-        source = Source(data, name, briefing.columns)
-        return _client(SiteHolding(source, briefing, header.seed, state, expected), header)
+        source, marks = Source(data, name, briefing.columns, state), _marks(name, header)
+        return _client(SiteHolding(source, briefing, marks, header.seed, state, expected), header)
 
 
 class FolderHost:
@@ -53,16 +54,18 @@ class FolderHost:
 
     def __init__(self, task: Task) -> None:
         self._federation, self._states = Path(task.federation), Path(task.store, CLIENTS)
+        self._has_store = bool(task.store)
         self._holdings: dict[str, TableHolding] = {}
         self._parse = cache(Briefing.model_validate_json)
 
     def client(self, name: str, header: Header) -> Client:
         briefing, held = self._parse(header.briefing), self._holdings.get(name)
-        if held is None or held.briefing is not briefing:
-            folder = self._federation / name
-            source = held.source if held else Source(folder, name, briefing.columns)
+        marks, state = _marks(name, header), self._states / name
+        if held is None or held.briefing is not briefing or held.told != marks:
+            folder, book = self._federation / name, state if self._has_store else None
+            source = held.source if held else Source(folder, name, briefing.columns, book)
             source.require_unchanged(header.fingerprints.get(name, source.fingerprint))
-            held = TableHolding(source, briefing, header.seed, self._states / name)
+            held = TableHolding(source, briefing, marks, header.seed, state)
             self._holdings[name] = held
         return _client(held, header)
 
@@ -76,7 +79,8 @@ class SimulationHost:
         self._simulation = Simulation()
 
     def client(self, name: str, header: Header) -> Client:
-        return self._simulation.client(header.briefing, Dice(header.seed, name, header.round))
+        dice = Dice(header.seed, name, header.round)
+        return self._simulation.client(header.briefing, dice, erased=name in header.marks)
 
 
 def host_for(context: Context) -> Host:
@@ -89,6 +93,10 @@ def host_for(context: Context) -> Host:
 def _host(run_id: int, config: tuple[tuple[str, object], ...]) -> Host:
     task = Task.read(dict(config))
     return FolderHost(task) if task.federation else SimulationHost()
+
+
+def _marks(name: str, header: Header) -> Marks | None:
+    return Marks(*header.marks[name]) if name in header.marks else None
 
 
 def _client(holding: TableHolding, header: Header) -> Client:

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
 
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.settings import ReplaySettings
 from fedunlearn.store.integrity import Replay, Verification, alterations, why_no_replay
+from fedunlearn.store.ledger import Erasure, PartKind
 from fedunlearn.store.manifest import COPY, read_manifest, read_trained
 from fedunlearn.store.plan import Plan
 from fedunlearn.store.status import CurrentModel, Status
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from torch_geometric.data import Data
 
     from fedunlearn.deployment.copy import Copy
+    from fedunlearn.deployment.desk import Desk, Filed
     from fedunlearn.prediction import Prediction
     from fedunlearn.report.content import Report
 
@@ -40,9 +42,20 @@ Given = Mapping[str, Any] | None
 Names = str | Iterable[str]
 
 
-class How(TypedDict, total=False):
+class What(TypedDict, total=False):
+    """The file that names what is to be erased. Give one."""
+
+    nodes: AnyPath | None
+    edges: AnyPath | None
+    features: AnyPath | None
+
+
+class How(What, total=False):
     """The options of a request. Without `audit`, one that is pending keeps its own choice."""
 
+    at: Names
+    again: int | None
+    queue: bool
     method: str
     settings: Given
     without: Names
@@ -111,10 +124,23 @@ class State(_HoldsModel):
     def model(self) -> CurrentModel:
         return CurrentModel(path=str(self.path / COPY), sha256=self._read().model.sha256)
 
-    def _read(self) -> "Copy":
-        from fedunlearn.deployment.copy import Copy
+    def waiting(self) -> list[Erasure]:
+        """The requests that are filed here, and that this copy of the model does not answer."""
+        return self._desk().waiting()
 
-        return Copy.read(self.path)
+    def erase(self, data: AnyPath, *, dry_run: bool = False, **what: Unpack[What]) -> "Filed":
+        """File a request for a part of the tables in `data`. The server's `resume` serves it."""
+        if not (named := _request_file(what)):
+            raise InputError("name a file of nodes, edges or features to erase")
+        return self._desk().file(_absolute(data), *named, dry_run=dry_run)
+
+    def _desk(self) -> "Desk":
+        from fedunlearn.deployment.desk import Desk
+
+        return Desk(self.path)
+
+    def _read(self) -> "Copy":
+        return self._desk().copy_with_warnings()
 
 
 class Store(_HoldsModel):
@@ -145,10 +171,10 @@ class Store(_HoldsModel):
         """Say what `forget`, or without clients `resume`, would do. Nothing is changed."""
         return Plan.model_validate(self._request("plan", clients, **how))
 
-    def forget(self, clients: Names, **how: Unpack[How]) -> Status:
-        """Take clients out of the model: exactly, unless `method` names an approximate one."""
-        if not (names := _names(clients)):
-            raise InputError("name at least one client to forget")
+    def forget(self, clients: Names = (), **how: Unpack[How]) -> Status:
+        """Take clients, or a part of those `at`, out of the model: by default, exactly."""
+        if not ((names := _names(clients)) or how.get("at") or how.get("again") is not None):
+            raise InputError("name at least one client to forget, or one `at` which to erase")
         self._request("forget", names, **how)
         return self.status()
 
@@ -196,6 +222,12 @@ class Store(_HoldsModel):
         task: str,
         clients: Names,
         *,
+        at: Names = (),
+        nodes: AnyPath | None = None,
+        edges: AnyPath | None = None,
+        features: AnyPath | None = None,
+        again: int | None = None,
+        queue: bool = False,
         method: str = "",
         settings: Given = None,
         without: Names = (),
@@ -203,7 +235,14 @@ class Store(_HoldsModel):
         reference: str = "",
         received: date | str = "",
     ) -> Any:
-        who = {"leavers": _names(clients), "without": _names(without)}
+        who: dict[str, Any] = {"leavers": _names(clients), "at": _names(at), "again": again}
+        named = _request_file(What(nodes=nodes, edges=edges, features=features))
+        if bool(named) != bool(who["at"]):
+            raise InputError("--at NAME goes with one of --nodes, --edges and --features FILE")
+        if sum(map(bool, [who["leavers"], named, again is not None])) > 1:
+            raise InputError("a request is of one kind. Queue one, and then make the other.")
+        who |= {"kind": named[0], "file": str(named[1])} if named else {}
+        who |= {"without": _names(without), "queue": queue}
         how = {"method": method, "audit": audit, "reference": reference, "received": str(received)}
         return _run(task, self._place(), self.path, self._columns, settings, **who, **how)
 
@@ -246,6 +285,13 @@ def _run(
     arguments = Arguments(columns=columns or Columns(), settings=dict(settings or {}), **given)
     text = arguments.model_dump_json(exclude_unset=True)
     return run(Task({}, task, store=str(store or ""), arguments=text, **where))
+
+
+def _request_file(what: What) -> tuple[PartKind, Path] | None:
+    given: dict[Any, Any] = {kind: path for kind, path in what.items() if path is not None}
+    if len(given) > 1 or not given.keys() <= set(get_args(PartKind)):
+        raise InputError("a request has one file: of nodes, edges or features")
+    return next(((kind, _absolute(path)) for kind, path in given.items()), None)
 
 
 def _absolute(path: AnyPath) -> Path:

@@ -53,6 +53,8 @@ METHODS = Catalog(
         "federaser": "strategies.methods.federaser:FEDERASER",
         "fedosd": "strategies.methods.fedosd:FEDOSD",
         "not": "strategies.methods.negation:NOT",
+        "scrub": "strategies.methods.scrub:SCRUB",
+        "megu": "strategies.methods.megu:MEGU",
     },
 )
 HISTORIES = Catalog(

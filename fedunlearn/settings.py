@@ -3,19 +3,23 @@
 import json
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar, cast
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
 from fedunlearn.catalog import BACKBONES, HISTORIES, METHODS, TRAINERS
 from fedunlearn.errors import InputError
+from fedunlearn.graphs import sanity
 from fedunlearn.graphs.datasets import check_dataset
+from fedunlearn.graphs.graph import Part
 from fedunlearn.graphs.partition import PARTITIONS
+from fedunlearn.graphs.poison import FORMS
 from fedunlearn.graphs.protocols import PROTOCOLS
 from fedunlearn.options import Listed, Options, choose
+from fedunlearn.store.ledger import Kind
 
 # Flower's run config has no null, so for these keys AUTO stands for the protocol's default.
-BY_PROTOCOL = frozenset(PROTOCOLS["clean"].defaults)
+BY_PROTOCOL = frozenset(sanity.defaults("clean", "injection", "citeseer"))
 AUTO = "auto"
 TIMEOUT = 600.0
 DEFAULT_METHODS = ("none", "retrain", "retrain-early", "rebuild", "recovery", "regen", "regen-dp")
@@ -133,7 +137,10 @@ class Dealing(Options):
     @classmethod
     def _follow_protocol(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         name = choose("protocol", str(values.get("protocol", "clean")).lower(), PROTOCOLS)
-        defaults = {k: v for k, v in PROTOCOLS[name].defaults.items() if k in cls.names()}
+        request, dataset = (str(values.get(k, "")).strip().lower() for k in ("request", "dataset"))
+        usual = PROTOCOLS[name].defaults
+        given = usual if request in ("", "client") else sanity.defaults(name, request, dataset)
+        defaults = {key: value for key, value in given.items() if key in cls.names()}
         return {**defaults, **values, "protocol": name}
 
     @field_validator("dataset")
@@ -152,16 +159,42 @@ class SplitSettings(Dealing):
 
 
 class ExperimentSettings(Settings, Dealing):
-    """Simulated clients, some of which leave."""
+    """Simulated clients, and the request that they get."""
 
     methods: Listed[str] = Field(DEFAULT_METHODS, min_length=1)
     seeds: Listed[Seed] = Field((0, 1), min_length=1)
-    clients: int = Field(10, ge=2, le=1000)
+    request: str = "client"
     leavers: int = Field(4, ge=1)
     trigger_scale: float = Field(64.0, gt=0, le=10_000)
+    erased_share: float = Field(0.1, gt=0, le=0.9)
+    poison_nodes: int = Field(50, ge=1, le=10_000)
+    poison: str = "strong"
+    trigger_size: int = Field(50, ge=1)
+    target_class: int = Field(-1, ge=-1)
+    victims: int = Field(20, ge=1)
+    found_share: float = Field(1.0, gt=0, le=1)
     score_on: str = "test"
     audit: bool = False
     out: str = Field("results", min_length=1)
+
+    @property
+    def scored(self) -> Part:
+        return Part[self.score_on.upper()]
+
+    @property
+    def kind(self) -> Kind:
+        """Of the request, as a store would call it."""
+        return "nodes" if self.request in sanity.POISONS else cast(Kind, self.request)
+
+    @field_validator("request")
+    @classmethod
+    def _known_request(cls, name: str) -> str:
+        return choose("request", name.lower(), sanity.REQUESTS)
+
+    @field_validator("poison")
+    @classmethod
+    def _known_poison(cls, name: str) -> str:
+        return choose("poison", name.lower(), FORMS)
 
     @field_validator("methods")
     @classmethod
@@ -187,7 +220,7 @@ class ExperimentSettings(Settings, Dealing):
 
     @model_validator(mode="after")
     def _someone_remains(self) -> Self:
-        if self.leavers >= self.clients:
+        if self.request == "client" and self.leavers >= self.clients:
             raise InputError(
                 f"setting 'leavers' is {self.leavers}, but one of the {self.clients} clients "
                 f"must remain: it must be at most {self.clients - 1}"

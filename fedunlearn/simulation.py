@@ -1,20 +1,21 @@
 """The simulated clients of an experiment, as one process holds them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import torch
 
 from fedunlearn import learning
 from fedunlearn.catalog import BACKBONES
+from fedunlearn.change import Change
 from fedunlearn.devices import pick_device
-from fedunlearn.graphs.backdoor import Backdoor
 from fedunlearn.graphs.datasets import load_dataset
-from fedunlearn.graphs.graph import Graph, Indices, Part
+from fedunlearn.graphs.graph import Part
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
+from fedunlearn.part_scenario import cast_parts
 from fedunlearn.randomness import Dice
-from fedunlearn.scenario import build_scenario
+from fedunlearn.scenario import Role, cast_leavers
 from fedunlearn.settings import ExperimentSettings
 from fedunlearn.steps import Client, Parcel, Step
 from fedunlearn.weights import Weights
@@ -23,25 +24,40 @@ from fedunlearn.weights import Weights
 @dataclass(frozen=True)
 class SimulatedHolding:
     inputs: Inputs
-    untouched: Indices
-    backdoor: Backdoor
+    role: Role
     scored: Part
 
     @property
     def device(self) -> torch.device:
         return self.inputs.device
 
-    def audited(self, schema: str) -> Graph:
-        """Poisoned nodes have no held-out match, and an audit is not to lean on the backdoor."""
-        return self.inputs.graph.subgraph(self.untouched)
+    @property
+    def change(self) -> Change:
+        if self.role.change is None:
+            raise TypeError("the request is for whole clients")
+        return self.role.change
+
+    def audited(self, schema: str, *, erased: bool) -> Change:
+        """A backdoor's nodes have no held-out match, and an audit is not to lean on them."""
+        graph, untouched = self.inputs.graph, self.role.untouched
+        graph = graph if untouched is None else graph.subgraph(untouched)
+        return self.change if erased else Change.of_leaver(graph, self.device)
 
     def noise_key(self, upload: Weights) -> str:
         """No secret, so that an experiment can be repeated."""
         return "noise"
 
     @cached_property
-    def probe(self) -> Inputs:
-        return Inputs.of(self.backdoor.probe(self.inputs.graph, self.scored), self.inputs.device)
+    def probes(self) -> dict[str, Inputs]:
+        graphs = {figure: build() for figure, build in self.role.probes.items()}
+        return {
+            figure: self.inputs if graph is self.inputs.graph else Inputs.of(graph, self.device)
+            for figure, graph in graphs.items()
+        }
+
+
+# Before the request, and after it.
+Holdings = dict[str, tuple[SimulatedHolding, SimulatedHolding]]
 
 
 class Simulation:
@@ -54,31 +70,46 @@ class Simulation:
         self._load = lru_cache(maxsize=1)(load_dataset)
         self._cast = lru_cache(maxsize=1)(self._prepare)
 
-    def client(self, settings: str, dice: Dice) -> Client:
+    def client(self, settings: str, dice: Dice, *, erased: bool) -> Client:
         """`settings` is JSON."""
         backbone, holdings = self._cast(settings, dice.seed)
-        return Client(holdings[dice.client], backbone, dice)
+        return Client(holdings[dice.client][erased], backbone, dice)
 
-    def _prepare(self, as_json: str, seed: int) -> tuple[Backbone, dict[str, SimulatedHolding]]:
+    def _prepare(self, as_json: str, seed: int) -> tuple[Backbone, Holdings]:
         settings = ExperimentSettings.model_validate_json(as_json)
-        device, scored = pick_device(settings.device), Part[settings.score_on.upper()]
-        scenario = build_scenario(self._load(settings.dataset), settings, seed)
-        return BACKBONES.load(settings.backbone), {
-            name: SimulatedHolding(
-                Inputs.of(graph, device), scenario.untouched[name], scenario.backdoor, scored
-            )
-            for name, graph in scenario.graphs.items()
-        }
+        graph, device = self._load(settings.dataset), pick_device(settings.device)
+        if settings.request == "client":
+            roles = cast_leavers(graph, settings, seed)
+        else:
+            roles = cast_parts(graph, settings, seed, device)
+        holdings = {}
+        for name, role in roles.items():
+            before = SimulatedHolding(Inputs.of(role.graph, device), role, settings.scored)
+            after = role.change and replace(before, inputs=Inputs.of(role.change.kept, device))
+            holdings[name] = before, after or before
+        return BACKBONES.load(settings.backbone), holdings
+
+
+# No method may use these two steps.
 
 
 @Step
-def test_with_backdoor(client: Client, order: Parcel) -> Parcel:
-    """Score held-out nodes as they are, and with the trigger. No method may use this step."""
-    holding = client.holding
-    if not isinstance(holding, SimulatedHolding):
-        raise TypeError("only an experiment has a backdoor")
+def score_probes(client: Client, order: Parcel) -> Parcel:
+    """Each of an experiment's figures is the accuracy on a graph that is made for it."""
+    holding, model = _simulated(client), order.arrays["model"]
     scores = {
-        name: learning.score(client.backbone, order.arrays["model"], inputs, holding.scored)
-        for name, inputs in (("accuracy", holding.inputs), ("asr", holding.probe))
+        figure: learning.score(client.backbone, model, inputs, holding.scored)
+        for figure, inputs in holding.probes.items()
     }
     return Parcel(values=scores)
+
+
+@Step
+def count_touched(client: Client, order: Parcel) -> Parcel:
+    return Parcel(values={"touched": len(_simulated(client).change.touched)})
+
+
+def _simulated(client: Client) -> SimulatedHolding:
+    if not isinstance(client.holding, SimulatedHolding):
+        raise TypeError("this client is in no experiment")
+    return client.holding

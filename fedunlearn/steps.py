@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import torch
 
-from fedunlearn.graphs.graph import Graph
+from fedunlearn.change import Change
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.randomness import Dice
@@ -28,13 +28,18 @@ class Holding(Protocol):
     """One client's data, which outlives the round."""
 
     @property
-    def inputs(self) -> Inputs: ...
+    def inputs(self) -> Inputs:
+        """Once a request for nodes, edges or features has come, without those."""
+
+    @property
+    def change(self) -> Change:
+        """What such a request takes from it."""
 
     @property
     def device(self) -> torch.device: ...
 
-    def audited(self, schema: str) -> Graph:
-        """The data that an audit examines. Tables are read by `schema`, which is JSON."""
+    def audited(self, schema: str, *, erased: bool) -> Change:
+        """What an audit examines: what is `erased`, or else all of `inputs`. `schema` is JSON."""
 
     def noise_key(self, upload: Weights) -> str:
         """The purpose from which to draw the noise that hides `upload`."""

@@ -8,6 +8,7 @@ from typing import Any
 from fedunlearn.errors import InputError
 from fedunlearn.options import choose, read_list
 from fedunlearn.records import Record
+from fedunlearn.store.ledger import PartKind
 from fedunlearn.tables.columns import Columns
 
 SERVER_APP = "server_app.app:app"
@@ -26,12 +27,20 @@ LIFE_CYCLE_KEYS = (*_LISTS, *_COLUMN_LISTS, *_COLUMNS, *_TEXTS, "resume", "seed"
 
 
 class Arguments(Record):
-    """What a user gave a command of the life cycle. `settings` has only those given."""
+    """What a user gave a command of the life cycle. `settings` has only those given.
+
+    The clients `at` are to erase what `file` names, which is of this `kind`.
+    """
 
     settings: dict[str, Any] = {}
     columns: Columns = Columns()
     members: list[str] = []
     leavers: list[str] = []
+    at: list[str] = []
+    kind: PartKind | None = None
+    file: str = ""
+    again: int | None = None
+    queue: bool = False
     without: list[str] = []
     method: str = ""
     key: str = ""
@@ -39,6 +48,10 @@ class Arguments(Record):
     received: str = ""
     resume: bool = False
     audit: bool | None = None
+
+    @property
+    def names_a_request(self) -> bool:
+        return bool(self.leavers or self.at) or self.again is not None
 
     @classmethod
     def from_keys(cls, given: Mapping[str, Any]) -> "Arguments":

@@ -6,7 +6,7 @@ the reply has a parcel for each client.
 
 import itertools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -32,6 +32,7 @@ class Header:
 
     `briefing` tells a client how to read its tables, or to simulate its graph. `fingerprints` has
     those of its tables as they were when the task began; the task's first order has none.
+    `marks` says which of a client's erasures hold; see `fedunlearn.store.ledger.Marks`.
     """
 
     step: str
@@ -40,6 +41,7 @@ class Header:
     round: int
     briefing: str = ""
     fingerprints: dict[str, str] = field(default_factory=dict)
+    marks: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 def pack_order(header: Header, order: RecordDict, personal: Mapping[str, Parcel]) -> RecordDict:

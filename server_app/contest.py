@@ -15,15 +15,17 @@ from fedunlearn.console import Console
 from fedunlearn.errors import DivergedError, FedunlearnError, InputError
 from fedunlearn.graphs.datasets import dataset_label
 from fedunlearn.personal import mean_over, own_part
+from fedunlearn.results.figures import LABELS
 from fedunlearn.scenario import client_names, leaver_names
 from fedunlearn.settings import ExperimentSettings
 from fedunlearn.steps import Parcel
+from fedunlearn.store.ledger import Marks
 from fedunlearn.weights import Weights, sha256
 from strategies.auditing import Before, audit
 from strategies.federation import Call, Federation
 from strategies.history import Trained
 from strategies.job import Job, check_extensions
-from strategies.method import Method, Outcome, Past, load_method
+from strategies.method import Method, Outcome, Past, load_method, require_serves
 from strategies.recovery import recover
 from strategies.request import Request
 from strategies.seating import seat_clients
@@ -34,7 +36,7 @@ Row = dict[str, Any]
 FIGURES = ("accuracy", "asr", "rounds", "seconds", "bytes", "prepare_seconds", "model_sha256")
 _RESERVED = frozenset(
     ("grid", "seed", "method", "guarantee", "error", "verdict", "membership_auc")
-).union(FIGURES, ExperimentSettings.names())
+).union(FIGURES, LABELS, ExperimentSettings.names())
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,10 @@ class Entry:
 def load_methods(settings: ExperimentSettings) -> dict[str, Method]:
     """Load those that are to run or are given options, and refuse settings that cannot work."""
     check_extensions(settings)
-    return {name: load_method(name, settings) for name in (*settings.methods, *settings.options)}
+    methods = {name: load_method(name, settings) for name in (*settings.methods, *settings.options)}
+    for name in settings.methods:
+        require_serves(name, methods[name], settings.kind)
+    return methods
 
 
 def _details_of(outcome: object) -> Row:
@@ -92,11 +97,17 @@ class Contest:
             ("remaining clients", request.remaining, "val"),
             ("remaining clients", request.remaining, "test"),
         ):
-            if not any(replies[name].values["nodes"][part] for name in clients):
+            if clients and not any(replies[name].values["nodes"][part] for name in clients):
                 raise InputError(
                     f"{settings.dataset} has too few labelled nodes: with seed {seed}, "
                     f"the {group} have no '{part}' nodes."
                 )
+        if not request.leavers:
+            touched = federation.ask(Call(simulation.count_touched, request.members))
+            holders = [name for name, reply in touched.items() if reply.values["touched"]]
+            if not holders:
+                raise InputError(f"with seed {seed}, no client holds any of what is to be erased.")
+            self._request = replace(request, holders=holders)
         shape = replies[request.members[0]].values["shape"]
         sizes = {name: reply.values["nodes"]["train"] for name, reply in replies.items()}
         self._job = Job(federation, settings, **shape, training_nodes=sizes)
@@ -129,7 +140,9 @@ class Contest:
 
     def _serve(self, entry: Entry, trained: Trained) -> tuple[Row, Weights]:
         job = replace(self._job, settings=entry.settings)
+        job.federation.marks = {}  # a history is of the data before the request
         kept = trained.kept(job, entry.method.needs)
+        self._erase()
         # Copies, so that a method that changes them in place spoils no other.
         past = copy.deepcopy(Past(mean_over(trained.model, self._request.remaining), kept.records))
         with job.federation.meter() as cost:
@@ -148,20 +161,27 @@ class Contest:
             self._seed, **figures, model_sha256=sha256(model, schema), **details
         ), model
 
+    def _erase(self) -> None:
+        """Any mark tells a simulated client that the request has come."""
+        self._job.federation.marks = dict.fromkeys(self._request.holders, Marks())
+
     def _score(self, model: Weights) -> dict[str, float | None]:
-        """`asr` is None where every scored node is of the target class."""
+        """A figure is None where no node counts for it, as when all are of the target class."""
         clients = self._request.remaining
         own = {client: Parcel({"model": own_part(model, client)}) for client in clients}
-        call = Call(simulation.test_with_backdoor, clients, personal=own)
-        replies = self._job.federation.ask(call).values()
+        call = Call(simulation.score_probes, clients, personal=own)
+        replies = list(self._job.federation.ask(call).values())
         pooled = {
             figure: pool_scores(reply.values[figure] for reply in replies)["accuracy"]
-            for figure in ("accuracy", "asr")
+            for figure in replies[0].values
         }
+        if "f1" in pooled:  # with one label a node, micro-F1 is the accuracy
+            pooled = {"accuracy": pooled["f1"], "asr": math.nan} | pooled
         return {figure: None if math.isnan(value) else value for figure, value in pooled.items()}
 
     def _audit(self, old: Weights, served: list[tuple[Row, Weights]]) -> None:
         self._console.stage = f"seed {self._seed}, audit"
+        self._erase()
         start = mean_over(old, self._request.remaining)
         before = Before(old, recover(self._job, self._request, start))
         audits = audit(self._job, self._request, before, [model for _, model in served])

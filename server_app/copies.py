@@ -9,7 +9,7 @@ from fedunlearn.deployment.keys import fingerprint, read_public_key
 from fedunlearn.errors import InputError, with_remedy
 from fedunlearn.options import choose
 from fedunlearn.settings import StoreSettings
-from fedunlearn.store.ledger import bound_keys, residue, unserved
+from fedunlearn.store.ledger import bound_keys, inexact, unserved
 from fedunlearn.store.manifest import read_manifest
 from fedunlearn.store.reader import read_model
 from fedunlearn.store.writer import Writer, writing
@@ -48,7 +48,7 @@ def send_copies(
     grid: Grid, writer: Writer, names: list[str], settings: StoreSettings, console: Console
 ) -> None:
     manifest, model = read_model(writer.path)
-    roster, approximate = Roster(grid, bound_keys(manifest.ledger)), bool(residue(manifest.ledger))
-    members = Members(grid, roster, settings, manifest.columns, console)
+    roster, approximate = Roster(grid, bound_keys(manifest.ledger)), bool(inexact(manifest.ledger))
+    members = Members(grid, roster, settings, manifest.columns, console, manifest.marks())
     members.hand_over(writer, model, names, manifest.columns, approximate=approximate, score=False)
     console.note(f"Sent the model to {', '.join(names)}.")

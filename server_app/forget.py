@@ -1,5 +1,6 @@
 """The tasks `plan` and `forget`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,17 @@ from fedunlearn.engines.processes import under_superlink_with_database
 from fedunlearn.errors import FedunlearnError, InputError, with_remedy
 from fedunlearn.steps import Parcel
 from fedunlearn.store.ledger import NewModel, Served, unserved
-from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.reader import read_histories, read_model
 from fedunlearn.store.tensors import Model
 from fedunlearn.store.writer import Writer, writing
 from fedunlearn.tables.agreement import NO_SUCH_COLUMN, Agreement, absent_columns
 from fedunlearn.tables.spelling import column_key
 from fedunlearn.tasks import Task
+from server_app import erasures
 from server_app.copies import send_copies
 from server_app.members import Members, require_folders, seating_of
-from server_app.requests import Work, decide, default_method
+from server_app.refusals import default_method
+from server_app.requests import Filed, Work, decide
 from strategies.auditing import Before, audit
 from strategies.job import Job
 from strategies.method import Past
@@ -32,34 +34,44 @@ DATABASE = (
     "warning: this SuperLink has a --database, whose files still hold old models. Stop it, delete "
     "them, and run it without one."
 )
+NOTHING_WAITS = "no request is waiting, and the ledger's finished ones cannot be changed."
+WITHOUT = "--without NAME leaves out a member that cannot be reached."
 PENDING = (
     "The request is recorded, and pending. Finish it with `forget --resume`; add --without NAME "
     "to go on without a member that cannot take part."
+)
+REVEALING = (
+    "'{}' sends the server updates that are made from the erased data, and can show it. The "
+    "default method does not."
 )
 
 
 def run_plan(grid: Grid, task: Task, console: Console) -> dict[str, Any]:
     forgetting = Forgetting(grid, task, console)
-    plan = forgetting.work.plan.model_dump()
-    if forgetting.work.entries:
-        return plan | forgetting.foresee()
-    if late := forgetting.late_members():
-        plan["notes"] = [f"The current model will be sent to {', '.join(late)}."]
-    return plan
+    found = forgetting.foresee()
+    return forgetting.work.plan.model_dump() | found
 
 
 def run_forget(grid: Grid, task: Task, console: Console) -> None:
     with writing(Path(task.store)) as writer:
         forgetting = Forgetting(grid, task, console)
+        with with_remedy("Nothing is forgotten. Ask again."):
+            forgetting.file()
+            forgetting.record(writer)
+        if task.given.queue:
+            return
+        with with_remedy(PENDING if forgetting.work.entries else WITHOUT):
+            forgetting.collect()
         if forgetting.work.entries:
-            with with_remedy("Nothing is forgotten. Ask again."):
-                writer.commit(forgetting.recorded())
             with with_remedy(PENDING):
+                forgetting.record(writer)
                 forgetting.serve(writer)
             if not task.federation and under_superlink_with_database():
                 console.note(DATABASE)
+        elif task.given.reference or task.given.received:
+            raise InputError(NOTHING_WAITS)
         elif late := forgetting.late_members():
-            with with_remedy("--without NAME leaves out a member that cannot be reached."):
+            with with_remedy(WITHOUT):
                 send_copies(grid, writer, late, forgetting.work.settings, console)
 
 
@@ -67,39 +79,71 @@ class Forgetting:
     """Building one changes nothing, and refuses a request that could never be served."""
 
     def __init__(self, grid: Grid, task: Task, console: Console) -> None:
-        store, self._task = Path(task.store), task
+        store, self._task, self._console = Path(task.store), task, console
         self._manifest, self._old = read_model(store)
         self._histories = read_histories(store, self._manifest)
-        self.work: Work = decide(self._manifest, task, self._histories)
-        work, self._console = self.work, console
+        self.work: Work = decide(self._manifest, task, self._histories, Filed())
+        work, self._filed, self._notes = self.work, Filed(), list[str]()
+        self._leavers: dict[str, Parcel] = {}
         seating = seating_of(grid, task, self._manifest, work.settings)
         self._members = Members(grid, seating, work.settings, work.columns, console)
-        if not work.entries:
+        self._use_marks()
+        if not (work.entries or task.given.at):
             return
         require_folders(task, work.request.remaining)
+        if task.given.at:
+            named, self._notes = erasures.read_request(self._members.federation, task.given)
+            self._filed = Filed(named)
+            self.collect(task.given.at)
         self._check_names(task.given.columns.named)
-        self._leavers = self._require_leavers() if work.plan.asks_leavers else {}
+        if work.plan.asks_leavers:
+            self._leavers = self._require_leavers()
 
     def late_members(self) -> list[str]:
         """Those that have not confirmed the current model, and are not left out."""
         return [name for name in self._manifest.unconfirmed if name in self.work.plan.remaining]
 
-    def recorded(self) -> Manifest:
-        manifest = self._manifest
+    def collect(self, clients: Sequence[str] = ()) -> None:
+        """Take in the requests that these clients, or all that remain, have filed meanwhile."""
+        federation, filed = self._members.federation, self._filed
+        found = erasures.unknown_requests(federation, clients or self.work.request.remaining)
+        self._filed = Filed(
+            filed.named, [*filed.found, *(e for e in found if e not in filed.named)]
+        )
+        self.work = work = decide(self._manifest, self._task, self._histories, self._filed)
+        self._use_marks()
+        if work.method.asks_leavers and work.request.holders:
+            erasures.require_erased_data(federation, work.request.holders, work.plan.method)
+
+    def file(self) -> None:
+        if clients := self._task.given.at:
+            erasures.file_request(self._members.federation, clients)
+        for note in self._notes:
+            self._console.note(f"note: {note}")
+
+    def record(self, writer: Writer) -> None:
+        manifest = writer.manifest
         known = [entry.content() for entry in unserved(manifest.ledger)]
         for entry in self.work.entries:
             if entry.content() not in known:
                 manifest = manifest.adding(entry)
-        return manifest
+        if manifest is not writer.manifest:
+            writer.commit(manifest)
 
     def foresee(self) -> dict[str, list[str]]:
-        """The plan's `problems` and `notes`, from the remaining clients' tables."""
-        notes = [] if self._task.federation else [COPIES]
+        """The plan's `problems` and `notes`, from the remaining clients."""
+        members, remaining = self._members, self.work.request.remaining
         try:
-            self._members.require_online(self.work.request.remaining)
-            if self.work.plan.guarantee == "approximate":
-                self._members.job_as_before(self._old.schema, self.work.request.remaining)
-                return {"notes": notes}
+            members.require_online(remaining)
+            self.collect()
+            work, late = self.work, ", ".join(self.late_members())
+            if not work.entries:
+                return {"notes": [f"The current model will be sent to {late}."] * bool(late)}
+            notes = self._notes + ([] if self._task.federation else [COPIES])
+            if work.plan.guarantee == "approximate":
+                members.job_as_before(self._old.schema, remaining)
+                reveals = work.method.asks_leavers and bool(work.request.holders)
+                return {"notes": notes + [REVEALING.format(work.plan.method)] * reveals}
             agreement = self._agree()
         except FedunlearnError as error:
             return {"problems": [str(error)]}
@@ -108,6 +152,7 @@ class Forgetting:
 
     def serve(self, writer: Writer) -> None:
         work, members, remaining = self.work, self._members, self.work.request.remaining
+        members.for_a_model = True
         with members.federation.meter() as cost:
             if work.plan.guarantee == "exact":
                 # Nothing old is handed over, so no method can leak it: not even the schema.
@@ -119,7 +164,7 @@ class Forgetting:
             else:
                 schema, past = self._old.schema, Past(self._old.weights, self._histories)
                 job, columns = members.job_as_before(schema, remaining), work.columns
-                start = [self._old.sha256, work.plan.leavers]
+                start = [self._old.sha256, work.plan.leavers, work.request.holders]
             members.save_rounds_in(writer.path, method=work.plan.method, start=start)
             outcome = work.method.run(job, work.request, past)
         model = Model(outcome.model, work.settings.backbone, schema)
@@ -135,8 +180,9 @@ class Forgetting:
             details=dict(outcome.details),
             audit=found,
         )
+        concerned = {*work.plan.leavers, *(erasure.client for erasure in work.plan.erasures)}
         still_kept = {
-            name: {owner: own for owner, own in records.items() if owner not in work.plan.leavers}
+            name: {owner: own for owner, own in records.items() if owner not in concerned}
             for name, records in past.kept.items()
             if HISTORIES.load(name).outlives_request
         }
@@ -158,8 +204,15 @@ class Forgetting:
         models = [entry for entry in self._manifest.ledger if isinstance(entry, NewModel)]
         then = {name: own.tables for entry in models for name, own in entry.sources.items()}
         now = {name: reply.values["source"]["tables"] for name, reply in self._leavers.items()}
+        now |= {name: self._members.sources[name].tables for name in request.holders}
         changed = [name for name, tables in now.items() if then.get(name, tables) != tables]
         return found.model_copy(update={"changed": changed})
+
+    def _use_marks(self) -> None:
+        """A leaver is read as the old model knows it."""
+        plan = self.work.plan
+        staying = [erasure for erasure in plan.erasures if erasure.client not in plan.leavers]
+        self._members.federation.marks = self._manifest.marks(staying)
 
     def _check_names(self, names: tuple[str, ...]) -> None:
         """A mistyped --ignore-column would leave the column in the model."""

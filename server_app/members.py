@@ -14,7 +14,7 @@ from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.settings import StoreSettings
 from fedunlearn.steps import Parcel, Step
 from fedunlearn.store.checkpoints import Checkpoints
-from fedunlearn.store.ledger import Delivered, Provenance, Tested, bound_keys
+from fedunlearn.store.ledger import Delivered, Marks, Provenance, Tested, bound_keys
 from fedunlearn.store.manifest import CHECKPOINTS, Manifest
 from fedunlearn.store.tensors import Model
 from fedunlearn.store.writer import Writer
@@ -32,7 +32,7 @@ from strategies.roster import Roster
 from strategies.seating import Seating, seat_clients
 from strategies.stopping import pool_scores
 
-APPROXIMATE = "A member was forgotten approximately, so some of its data may be left in this model."
+APPROXIMATE = "A request was served approximately, so some of its data may be left in this model."
 
 
 def seating_of(grid: Grid, task: Task, manifest: Manifest, settings: StoreSettings) -> Seating:
@@ -52,7 +52,10 @@ def require_folders(task: Task, clients: Sequence[str]) -> None:
 
 
 class Members:
-    """`sources` says what each client that has been asked had, when the task began."""
+    """`sources` says what each client that has been asked had, when the task began.
+
+    A client without `marks` goes by all the erasures that it has filed by then.
+    """
 
     def __init__(
         self,
@@ -61,10 +64,12 @@ class Members:
         settings: StoreSettings,
         columns: Columns,
         console: Console,
+        marks: Mapping[str, Marks] | None = None,
     ) -> None:
         self.settings, self.columns = settings, columns
         self.sources: dict[str, Provenance] = {}
         self.federation = Federation(grid, seating, settings.timeout, console, settings.seed)
+        self.federation.marks, self.for_a_model = dict(marks or {}), False
         self.brief(None)
 
     def survey(self, clients: Sequence[str]) -> tuple[dict[str, Survey], Agreement]:
@@ -182,6 +187,8 @@ class Members:
         replies = self.federation.ask(Call(step, clients))
         self.sources = {n: Provenance(**reply.values["source"]) for n, reply in replies.items()}
         fingerprints |= {name: source.tables for name, source in self.sources.items()}
+        for name, source in self.sources.items():
+            self.federation.marks.setdefault(name, Marks(source.mark, source.mark))
         return {name: reply.values for name, reply in replies.items()}
 
     def _job(self, schema: Schema, sizes: Mapping[str, int]) -> Job:
@@ -192,6 +199,10 @@ class Members:
         """Have the clients read their tables by this schema from now on."""
         backbone, device = self.settings.backbone, self.settings.device
         briefing = holding.Briefing(
-            columns=self.columns, backbone=backbone, device=device, agreed=schema
+            columns=self.columns,
+            backbone=backbone,
+            device=device,
+            agreed=schema,
+            for_a_model=self.for_a_model,
         )
         self.federation.briefing = briefing.model_dump_json()

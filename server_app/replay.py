@@ -46,7 +46,7 @@ def _replay(
     settings = StoreSettings.parse(served.settings | today.as_json())
     require_folders(task, served.clients)
     seating = seating_of(grid, task, manifest, settings)
-    members = Members(grid, seating, settings, requests[-1].columns, console)
+    members = Members(grid, seating, settings, requests[-1].columns, console, manifest.marks())
     _, agreement = members.survey(served.clients)
 
     # A table that was only saved in another way gives the same model, so a change is no proof.

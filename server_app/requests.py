@@ -1,32 +1,31 @@
 """From what a user asks to the work that is to be done, or to the reason why it cannot be."""
 
-import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fedunlearn.catalog import BACKBONES, METHODS
+from fedunlearn.catalog import METHODS
 from fedunlearn.dates import read_past_date
 from fedunlearn.errors import InputError
-from fedunlearn.models.linear import HoldsLinear
 from fedunlearn.options import choose
 from fedunlearn.settings import StoreSettings
-from fedunlearn.store.ledger import Requested, request_states, unserved
+from fedunlearn.store.ledger import Erasure, Requested, as_last_recorded, request_states, unserved
 from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.plan import Plan
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tasks import Arguments, Task
-from strategies.method import Method, check_settings, load_method
+from server_app.refusals import check_approximate, check_audit, check_histories, default_method
+from strategies.method import Method, check_settings, load_method, require_serves
 from strategies.request import Request
 
 _FIXED = ("backbone", "hidden", "seed", "keep")
-_ASKED = {"id", "leavers", "reference", "received"}
+_ASKED = {"id", "kind", "leavers", "erasures", "reference", "received"}
 MAX_REFERENCE = 200
 
 
 @dataclass(frozen=True)
 class Work:
-    """All the requests that wait, and a new one if there is one. They are served together."""
+    """All the requests that wait, and any new ones. They are served together."""
 
     entries: list[Requested]
     request: Request
@@ -36,18 +35,23 @@ class Work:
     plan: Plan
 
 
-def decide(manifest: Manifest, task: Task, kept: Mapping[str, Collection[str]]) -> Work:
+@dataclass(frozen=True)
+class Filed:
+    """What clients have filed: `named` is this command's request, and `found` are others."""
+
+    named: Sequence[Erasure] = ()
+    found: Sequence[Erasure] = ()
+
+
+def decide(
+    manifest: Manifest, task: Task, kept: Mapping[str, Collection[str]], filed: Filed
+) -> Work:
     """`kept` has the histories in the store, and whose records each holds."""
     given, waiting = task.given, unserved(manifest.ledger)
-    if task.federation and not manifest.federation:
-        raise InputError(
-            "the members hold copies, which a folder cannot replace. Leave --federation out."
-        )
-    known = {name for entry in waiting for name in entry.leavers}
-    new = [
-        _check_leaver(manifest, name, given.method) for name in given.leavers if name not in known
-    ]
-    leavers = sorted({*known, *new})
+    _check_place(manifest, task)
+    asked = _requests(manifest, given, filed)
+    leavers = sorted({name for own in asked for name in own["leavers"]})
+    erasures = [erasure for own in asked for erasure in own["erasures"]]
     staying = [name for name in manifest.members if name not in leavers]
     if not staying:
         raise InputError(
@@ -55,29 +59,27 @@ def decide(manifest: Manifest, task: Task, kept: Mapping[str, Collection[str]]) 
             "To forget them all, delete the store."
         )
     remaining, absent = taking_part(staying, given.without)
-    request = Request([name for name in manifest.members if name not in absent], leavers)
+    holders = sorted({erasure.client for erasure in erasures}.intersection(remaining))
+    request = Request([name for name in manifest.members if name not in absent], leavers, holders)
 
-    stored = StoreSettings.parse(manifest.settings)
-    settings = StoreSettings.parse(manifest.for_requests.settings).updated(given.settings)
+    settings = _settings_for(manifest, given)
     columns = manifest.for_requests.columns.updated(given.columns)
-    if fixed := [key for key in _FIXED if getattr(settings, key) != getattr(stored, key)]:
-        raise InputError(
-            f"setting '{fixed[0]}' was fixed by `train`, and a request cannot change it"
-        )
-    check_settings(settings)
-    as_before = waiting[-1].method if waiting and not given.leavers else ""
+    as_before = waiting[-1].method if waiting and not given.names_a_request else ""
     name = METHODS.check(given.method or as_before or default_method(settings))
     method = load_method(name, settings)
     if method.guarantee is None:
         raise InputError(f"'{name}' gives no guarantee: it is a control for experiments.")
+    for kind in filter(None, [given.kind, *(own["kind"] for own in asked)]):
+        require_serves(name, method, kind)
     if method.guarantee == "approximate":
-        _check_approximate(manifest, request, absent, waiting, name)
-        method.prepare(stored)  # what counts for a history is how the model was trained
-        _check_histories(method, name, settings, request, kept)
+        check_approximate(manifest, request, erasures, waiting, name)
+        # What counts for a history is how the model was trained.
+        method.prepare(StoreSettings.parse(manifest.settings))
+        check_histories(method, name, settings, request, kept)
 
     audit = any(entry.audit for entry in waiting) if given.audit is None else given.audit
     if audit:
-        _check_audit(manifest, leavers, deployed=not task.federation)
+        check_audit(manifest, leavers, erasures, deployed=not task.federation)
 
     how: dict[str, Any] = {
         "method": name,
@@ -87,28 +89,76 @@ def decide(manifest: Manifest, task: Task, kept: Mapping[str, Collection[str]]) 
         "audit": audit,
         **task.place(manifest.for_requests.superlink),
     }
-    entries = [Requested(**entry.model_dump(include=_ASKED), **how) for entry in waiting]
-    if new:
-        entries.append(Requested(id=len(request_states(manifest.ledger)) + 1, leavers=new, **how))
-    if (paperwork := _paperwork(given)) and not entries:
-        raise InputError("no request is waiting, and the ledger's finished ones cannot be changed.")
-    entries = [
-        entry.model_copy(update=paperwork)
-        if not given.leavers or set(entry.leavers) & set(given.leavers)
-        else entry
-        for entry in entries
-    ]
     plan = Plan(
-        leavers=list(request.leavers),
+        leavers=leavers,
+        erasures=erasures,
         remaining=remaining,
         absent=absent,
         method=name,
         guarantee=method.guarantee,
-        asks_leavers=method.asks_leavers or audit,
+        asks_leavers=bool(leavers) and (method.asks_leavers or audit),
         audit=audit,
-        received=paperwork.get("received"),
+        received=_paperwork(given).get("received"),
     )
-    return Work(entries, request, method, settings, columns, plan)
+    return Work(
+        [Requested(**own, **how) for own in asked], request, method, settings, columns, plan
+    )
+
+
+def _check_place(manifest: Manifest, task: Task) -> None:
+    if task.federation and not manifest.federation:
+        raise InputError(
+            "the members hold copies, which a folder cannot replace. Leave --federation out."
+        )
+    if task.given.at and not task.federation:
+        raise InputError(
+            "ids stay at their member. Its operator files the request there, with `fedunlearn "
+            "erase`, and `forget --resume` here then serves it."
+        )
+    for name in task.given.at:
+        choose("member", name, manifest.members)
+
+
+def _named(manifest: Manifest, given: Arguments, filed: Filed) -> tuple[list[str], list[Erasure]]:
+    """The leavers or the erasures that this command is about."""
+    if given.again is None:
+        known = {name for entry in unserved(manifest.ledger) for name in entry.leavers}
+        for name in sorted(set(given.leavers) - known):
+            _check_leaver(manifest, name, given.method)
+        return given.leavers, list(filed.named)
+    earlier = {str(key): own for key, own in as_last_recorded(manifest.ledger).items()}
+    again = earlier[choose("request", str(given.again), earlier)]
+    return again.leavers, again.erasures
+
+
+def _requests(manifest: Manifest, given: Arguments, filed: Filed) -> list[dict[str, Any]]:
+    """Those that wait; what is named, unless it is among them; and what clients have filed."""
+    waiting, (leavers, erasures) = unserved(manifest.ledger), _named(manifest, given, filed)
+    new: list[dict[str, Any]] = []
+    if names := [name for name in leavers if not any(name in own.leavers for own in waiting)]:
+        new.append({"kind": "client", "leavers": names, "erasures": []})
+    named = [one for one in erasures if not any(one in own.erasures for own in waiting)]
+    for group in filter(None, [named, *([one] for one in filed.found)]):
+        new.append({"kind": group[0].kind, "leavers": [], "erasures": group})
+    numbered = enumerate(new, start=len(request_states(manifest.ledger)) + 1)
+    requests = [{key: getattr(own, key) for key in _ASKED} for own in waiting]
+    requests += [own | {"id": number} for number, own in numbered]
+    paperwork = _paperwork(given)
+    for own in requests:
+        is_named = {*own["leavers"], *own["erasures"]} & {*leavers, *erasures}
+        own |= paperwork if is_named or not given.names_a_request else {}
+    return requests
+
+
+def _settings_for(manifest: Manifest, given: Arguments) -> StoreSettings:
+    stored = StoreSettings.parse(manifest.settings)
+    settings = StoreSettings.parse(manifest.for_requests.settings).updated(given.settings)
+    if fixed := [key for key in _FIXED if getattr(settings, key) != getattr(stored, key)]:
+        raise InputError(
+            f"setting '{fixed[0]}' was fixed by `train`, and a request cannot change it"
+        )
+    check_settings(settings)
+    return settings
 
 
 def taking_part(members: Sequence[str], without: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -117,10 +167,6 @@ def taking_part(members: Sequence[str], without: Sequence[str]) -> tuple[list[st
     if len(absent) == len(members):
         raise InputError("--without leaves no member to make a model from")
     return [name for name in members if name not in absent], absent
-
-
-def default_method(settings: StoreSettings) -> str:
-    return "rebuild" if isinstance(BACKBONES.load(settings.backbone), HoldsLinear) else "retrain"
 
 
 def _paperwork(given: Arguments) -> dict[str, Any]:
@@ -133,63 +179,14 @@ def _paperwork(given: Arguments) -> dict[str, Any]:
     return {key: value for key, value in paperwork.items() if value}
 
 
-def _check_audit(manifest: Manifest, leavers: list[str], *, deployed: bool) -> None:
-    """On one machine, what is left of an approximate leaver can be audited from its folder."""
-    at_hand = manifest.members if deployed else manifest.forgettable
-    if gone := [name for name in leavers if name not in at_hand]:
-        raise InputError(f"'{gone[0]}' has left already, and so cannot take part in an audit.")
-
-
-def _check_leaver(manifest: Manifest, name: str, method: str) -> str:
+def _check_leaver(manifest: Manifest, name: str, method: str) -> None:
     """A client that has left may be named again with a method, to make the model anew."""
     present = manifest.forgettable
     for request in request_states(manifest.ledger):
         if name in request.leavers and name not in present:
             if method:
-                return name
+                return
             hint = "Name a --method to make the model anew."
             hint = "Finish that with --resume." if request.state == "pending" else hint
             raise InputError(f"'{name}' was forgotten already, by request {request.id}. {hint}")
-    return choose("client", name, present)
-
-
-def _check_approximate(
-    manifest: Manifest, request: Request, absent: list[str], waiting: list[Requested], name: str
-) -> None:
-    if exact := [entry.id for entry in waiting if entry.guarantee == "exact"]:
-        raise InputError(
-            f"request {exact[0]} is pending as an exact one, which '{name}' is not. "
-            "Finish it first, with --resume."
-        )
-    if held := [member for member in absent if member in manifest.clients]:
-        raise InputError(
-            f"'{name}' starts from the old model, which '{held[0]}' is in. Only an exact method "
-            "can go on without it."
-        )
-    if gone := [leaver for leaver in request.leavers if leaver not in manifest.clients]:
-        why = "is not in the model" if gone[0] in manifest.absent else "has left already"
-        raise InputError(f"'{gone[0]}' {why}. Only an exact method can take out more.")
-
-
-def _check_histories(
-    method: Method,
-    name: str,
-    settings: StoreSettings,
-    request: Request,
-    kept: Mapping[str, Collection[str]],
-) -> None:
-    needed = [kind.name for kind in method.needs]
-    if missing := [history for history in needed if history not in kept]:
-        why = f"Training keeps it only with --set {shlex.quote('keep=' + ','.join(needed))}"
-        if set(missing) <= set(settings.keep):
-            why = "The setting 'keep' did keep it, but an earlier request has deleted it"
-        raise InputError(
-            f"'{name}' needs the history '{missing[0]}', which this store does not have. {why}. "
-            f"The default method, '{default_method(settings)}', needs nothing kept."
-        )
-    for kind in method.needs:
-        if late := [owner for owner in kind.read_by(request) if owner not in kept[kind.name]]:
-            raise InputError(
-                f"'{name}' needs the history '{kind.name}' of '{late[0]}', but training went "
-                f"without it. The default method, '{default_method(settings)}', needs nothing kept."
-            )
+    choose("client", name, present)

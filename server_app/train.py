@@ -59,6 +59,7 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
     everyone, seating = _enrol(grid, task, bound_keys(begun.ledger), settings)
     names, absent = taking_part(everyone, given.without)
     members = Members(grid, seating, settings, columns, console)
+    members.for_a_model = True
     _, agreement = _survey(members, names)
     job = members.job_on(agreement)
     manifest = begun.model_copy(

@@ -35,21 +35,22 @@ def audit(
     schemas = list(dict.fromkeys([before.schema, schema]))
     reads = [0 if at in (OLD, RECOVERY) else len(schemas) - 1 for at in range(len(lineup))]
 
-    def sums_at(clients: Sequence[str], *, histograms: bool) -> dict[str, dict[str, RankSums]]:
-        values = {"schemas": schemas, "reads": reads, "histograms": histograms}
+    def sums_at(clients: Sequence[str], *, erased: bool) -> dict[str, dict[str, RankSums]]:
+        values = {"schemas": schemas, "reads": reads, "histograms": erased}
         order = Parcel({str(at): weights for at, weights in enumerate(lineup)}, values)
-        replies = job.federation.ask(Call(examine, clients, order))
+        holders = dict.fromkeys(request.holders, Parcel(values={"erased": erased}))
+        replies = job.federation.ask(Call(examine, clients, order, personal=holders))
         return {
             name: {test: RankSums.model_validate(reply.values[test]) for test in TESTS}
             for name, reply in replies.items()
         }
 
-    leavers = sums_at(request.leavers, histograms=True)
+    concerned = sums_at([*request.leavers, *request.holders], erased=True)
     erased, kept = (
         {test: RankSums.total(own[test] for own in clients.values()) for test in TESTS}
-        for clients in (leavers, sums_at(request.remaining, histograms=False))
+        for clients in (concerned, sums_at(request.remaining, erased=False))
     )
-    untested = [name for name, own in leavers.items() if not own["membership"].pairs]
+    untested = [name for name, own in concerned.items() if not any(s.pairs for s in own.values())]
     return [
         judge(erased, kept, at).model_copy(update={"untested": untested})
         for at in range(FIRST_NEW, len(lineup))

@@ -7,7 +7,7 @@ from typing import ClassVar
 from fedunlearn import training_steps
 from fedunlearn.settings import Settings
 from fedunlearn.steps import Parcel
-from fedunlearn.weights import Weights, average
+from fedunlearn.weights import Weights, average, scale
 from strategies.base import RoundStrategy
 from strategies.federation import Call, Federation
 from strategies.stopping import pool_scores
@@ -31,6 +31,13 @@ def shares_of(replies: Mapping[str, Parcel]) -> dict[str, float]:
 def mean_reply(replies: Mapping[str, Parcel], group: str) -> Weights:
     """Σ p_i x_i."""
     return average([reply.arrays[group] for reply in replies.values()], shares_of(replies).values())
+
+
+def pooled_mean(replies: Mapping[str, Parcel], term: str) -> Weights:
+    """From each client's sum and count under this name. Without any nodes it is zero."""
+    count = sum(reply.values[term] for reply in replies.values())
+    mean = average([reply.arrays[term] for reply in replies.values()])
+    return scale(mean, len(replies) / (count or 1))
 
 
 class FedAvg(RoundStrategy):

@@ -15,6 +15,7 @@ from fedunlearn.console import Console
 from fedunlearn.errors import DivergedError, FedunlearnError
 from fedunlearn.steps import Parcel, Step
 from fedunlearn.store.checkpoints import Checkpoints
+from fedunlearn.store.ledger import Marks
 from fedunlearn.weights import is_finite
 from strategies.exchange import Exchange, by_seat
 from strategies.seating import Seat, Seating
@@ -46,7 +47,7 @@ class Federation:
     """Owns the `Grid`. It returns every reply, in the order of the clients' names, or raises.
 
     Attributes:
-        seed, briefing, fingerprints: sent with every order, see `wire.Header`.
+        seed, briefing, fingerprints, marks: sent with every order, see `wire.Header`.
         checkpoints: where rounds are saved, if they are.
     """
 
@@ -57,6 +58,7 @@ class Federation:
     seed: int = 0
     briefing: str = ""
     fingerprints: dict[str, str] = field(default_factory=dict)
+    marks: dict[str, Marks] = field(default_factory=dict)
     checkpoints: Checkpoints | None = None
     _total: Cost = field(default_factory=Cost)
 
@@ -108,7 +110,10 @@ class Federation:
         order, messages = wire.pack({"order": call.order}), []
         for seat, clients in seats.items():
             own = {name: self.fingerprints[name] for name in clients if name in self.fingerprints}
-            header = wire.Header(call.step.name, clients, self.seed, call.round, self.briefing, own)
+            marks = {name: self.marks[name] for name in clients if name in self.marks}
+            header = wire.Header(
+                call.step.name, clients, self.seed, call.round, self.briefing, own, marks
+            )
             personal = {name: call.personal[name] for name in clients if name in call.personal}
             messages.append(Message(wire.pack_order(header, order, personal), seat.node, wire.STEP))
         return messages

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from fedunlearn.catalog import METHODS
 from fedunlearn.errors import InputError
 from fedunlearn.options import Options, choose
 from fedunlearn.settings import Settings
 from fedunlearn.steps import Step
+from fedunlearn.store.ledger import Kind
 from fedunlearn.weights import Weights
 from strategies.history import History, Records
 from strategies.job import Job, check_extensions, trainer_of
 from strategies.request import Request
+
+ALL_KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,13 @@ class Outcome:
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    """A way to take the leavers out of a model.
+    """A way to take data out of a model.
 
     Attributes:
         guarantee: `exact` only if the new model is a function of the remaining data alone; None
             for a control, which can serve no request.
-        asks_leavers: whether the leavers must be online.
+        serves: the kinds of request that an approximate method is for. An exact one serves all.
+        asks_leavers: whether it needs the erased data: leavers online, and rows not yet deleted.
         options: its own settings, which users give as `options={"NAME": {...}}`.
         self_contained: whether it reads no other method's options and no privacy budget. A suite
             that varies only those then runs it once.
@@ -50,6 +54,7 @@ class Method:
 
     run: Callable[[Job, Request, Past], Outcome]
     guarantee: Literal["exact", "approximate"] | None
+    serves: tuple[Kind, ...] = ("client",)
     asks_leavers: bool = False
     options: type[Options] = Options
     self_contained: bool = False
@@ -68,6 +73,15 @@ def load_method(name: str, settings: Settings) -> Method:
     settings.options_of(name, method.options)
     method.prepare(settings)
     return method
+
+
+def require_serves(name: str, method: Method, kind: Kind) -> None:
+    if method.guarantee != "exact" and kind not in method.serves:
+        served, asked = (
+            " or ".join("whole clients" if own == "client" else own for own in kinds)
+            for kinds in (method.serves, [kind])
+        )
+        raise InputError(f"'{name}' forgets {served}, and not {asked}. An exact method serves all.")
 
 
 def require_averaging(name: str, settings: Settings) -> None:

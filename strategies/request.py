@@ -6,10 +6,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Request:
-    """Of the `members` that trained the model, the `leavers` go."""
+    """Of the `members` that trained the model, the `leavers` go.
+
+    The `holders` remain, but lose some nodes, edges or features: see `fedunlearn.change`.
+    """
 
     members: Sequence[str]
     leavers: Sequence[str]
+    holders: Sequence[str] = ()
 
     @property
     def remaining(self) -> list[str]:

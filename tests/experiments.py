@@ -17,6 +17,7 @@ QUICK_OPTIONS = {
     "not": {"recovery-steps": 1},
     **{name: {"rounds": 2} for name in ("noisy-gd", "ulkd", "fedosd")},
     **{name: {"steps": 2} for name in ("pga", "sga-random", "sga-degree", "ewc-sga")},
+    **{name: {"steps": 3} for name in ("scrub", "megu")},
     "rebuild": {"go-on": False},
 }
 

@@ -26,7 +26,8 @@ class Estimate(NamedTuple):
 
 def judge(erased: Mapping[str, RankSums], kept: Mapping[str, RankSums], model: int) -> Audit:
     """`erased` and `kept` have each test's sums, over the leavers and over those who remain."""
-    shared = shared_share(erased["membership"], kept["membership"])
+    telling = "membership" if erased["membership"].pairs else "links"  # edges may go alone
+    shared = shared_share(erased[telling], kept[telling])
     roles = {"new": model, "old": OLD, "recovery": RECOVERY, "retraining": RETRAINING}
     measures = {
         test: {role: _measure(erased[test], kept[test], at, shared) for role, at in roles.items()}

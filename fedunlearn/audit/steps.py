@@ -10,6 +10,7 @@ from scipy import sparse
 from fedunlearn.audit import trials
 from fedunlearn.audit.figures import BIN_EDGES, TESTS
 from fedunlearn.audit.ranks import RankSums
+from fedunlearn.change import Change
 from fedunlearn.errors import DivergedError
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.steps import Client, Parcel, Step
@@ -31,13 +32,16 @@ def examine(client: Client, order: Parcel) -> Parcel:
     """`reads` has, for each model, which of the `schemas` it reads. The first one has the split."""
 
     @cache
+    def change(schema: int) -> Change:
+        erased = order.values.get("erased", False)
+        return client.holding.audited(order.values["schemas"][schema], erased=erased)
+
+    @cache
     def view(schema: int) -> tuple[Inputs, Inputs]:
-        graph, device = (
-            client.holding.audited(order.values["schemas"][schema]),
-            client.holding.device,
-        )
+        graph = change(schema).before
         no_edges = sparse.csr_array(graph.adjacency.shape, dtype=np.float32)
-        return Inputs.of(graph, device), Inputs.of(replace(graph, adjacency=no_edges), device)
+        alone = Inputs.of(replace(graph, adjacency=no_edges), client.holding.device)
+        return change(schema).old_inputs, alone
 
     models = []
     for weights, schema in zip(order.arrays.values(), order.values["reads"], strict=True):
@@ -45,7 +49,10 @@ def examine(client: Client, order: Parcel) -> Parcel:
         if not np.isfinite(logits).all():
             raise DivergedError("an audited model's output is NaN or infinite")
         models.append(trials.Answers(view(schema)[0].graph.labels, *logits))
-    graph = view(0)[0].graph
-    found = trials.membership(graph, models), trials.links(graph, models, client.dice("links"))
+    graph, nodes = change(0).before, np.union1d(change(0).gone, change(0).blanked)
+    found = (
+        trials.membership(graph, models, nodes),
+        trials.links(graph, models, client.dice("links"), change(0).cut),
+    )
     sums = (RankSums.of(trial, with_histograms=order.values["histograms"]) for trial in found)
     return Parcel(values={test: own.model_dump() for test, own in zip(TESTS, sums, strict=True)})

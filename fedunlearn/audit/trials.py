@@ -1,7 +1,7 @@
 """The two attacks, as scores for items that the old model trained on and for held-out ones.
 
 Both groups are chosen by one rule, and queried on one graph. So to a model that never saw the
-client, they differ only by chance.
+client, they differ only by chance. Of the items that were trained on, only the `erased` ones count.
 """
 
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.special import logsumexp
 
 from fedunlearn.graphs.graph import UNLABELLED, Graph, Indices, Part
@@ -37,9 +38,10 @@ class Trial:
     scores: Scores
 
 
-def membership(graph: Graph, models: Sequence[Answers]) -> Trial:
+def membership(graph: Graph, models: Sequence[Answers], erased: Indices) -> Trial:
     """An item is a labelled node. Its score is the model's confidence in its label."""
-    nodes = np.flatnonzero(_testable(graph, models))
+    counts = (graph.parts != Part.TRAIN) | np.isin(np.arange(graph.size), erased)
+    nodes = np.flatnonzero(_testable(graph, models) & counts)
     labels, degrees = graph.labels[nodes], np.diff(graph.adjacency.indptr)[nodes]
     bands = min(len(nodes) // (NODES_PER_STRATUM * (len(set(labels)) or 1)), MAX_BANDS)
     cuts = np.quantile(degrees, np.arange(1, bands) / bands) if bands > 1 else []
@@ -48,13 +50,16 @@ def membership(graph: Graph, models: Sequence[Answers]) -> Trial:
     return Trial(graph.parts[nodes] == Part.TRAIN, strata, np.array(scores))
 
 
-def links(graph: Graph, models: Sequence[Answers], rng: np.random.Generator) -> Trial:
+def links(
+    graph: Graph, models: Sequence[Answers], rng: np.random.Generator, erased: sparse.csr_array
+) -> Trial:
     """An item is an edge from a labelled node, the anchor, to one that was not trained on.
 
     Training pulls a neighbour towards the anchor's label. So the score is how much more the
     neighbour, queried without any edge, leans to that label than a stranger of its class does.
     """
-    anchors, neighbours = graph.adjacency.nonzero()
+    held_out = sparse.diags_array((graph.parts != Part.TRAIN).astype(np.float32))
+    anchors, neighbours = (erased + held_out @ graph.adjacency).sorted_indices().nonzero()
     usable = _testable(graph, models)[anchors] & (graph.parts[neighbours] != Part.TRAIN)
     edges = np.array([anchors[usable], neighbours[usable]])
     for end in (1, 0):  # edges that share a node would not be independent evidence

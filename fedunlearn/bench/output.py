@@ -11,8 +11,8 @@ from fedunlearn.bench.suite import Suite
 from fedunlearn.bench.tables import Cell, axis_field, details, markdown_text, notes_on, overview
 from fedunlearn.errors import InputError
 from fedunlearn.files import write_text
+from fedunlearn.results.figures import Row
 from fedunlearn.results.files import RESULTS_FILE
-from fedunlearn.results.table import Row
 from fedunlearn.tables.writing import as_text, write_csv
 from fedunlearn.versions import library_versions
 

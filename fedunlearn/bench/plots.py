@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from fedunlearn.bench.tables import Cell
-from fedunlearn.results.table import Row, by_method
+from fedunlearn.results.figures import LABELS, Row, pair_in
+from fedunlearn.results.table import by_method
 
-FIGURES = {"accuracy": "accuracy", "asr": "backdoor success rate", "seconds": "seconds"}
 COLOURS = {"exact": "C2", "approximate": "C0", None: "0.6"}
 MAX_BAR_PANELS = 6
 
@@ -37,7 +37,7 @@ def _lines(cells: Sequence[Cell], values: Sequence[float]) -> Figure:
     figure = Figure(figsize=(12, 4.4), dpi=120, layout="constrained")
     along = [(x, by_method(cell.served)) for x, cell in zip(values, cells, strict=True)]
     along.sort(key=lambda pair: pair[0])
-    for axes, (key, label) in zip(figure.subplots(1, 3), FIGURES.items(), strict=True):
+    for axes, key in zip(figure.subplots(1, 3), _shown(cells[0]), strict=True):
         for at, method in enumerate(by_method(cells[0].rows)):
             spreads = [_spread(methods.get(method, []), key) for _, methods in along]
             means, deviations = zip(*spreads, strict=True)
@@ -45,7 +45,7 @@ def _lines(cells: Sequence[Cell], values: Sequence[float]) -> Figure:
             style = {"fmt": shape, "markersize": 4, "capsize": 2, "elinewidth": 0.6}
             axes.errorbar([x for x, _ in along], means, deviations, label=method, **style)
         axes.set_xlabel([*cells[0].labels][-1], parse_math=False)
-        axes.set_ylabel(label)
+        axes.set_ylabel(LABELS.get(key, key))
         if min(values) > 0 and max(values) > 10 * min(values) and max(values) > 1:
             axes.set_xscale("log")
             axes.minorticks_off()
@@ -60,7 +60,7 @@ def _bars(cells: Sequence[Cell]) -> Figure:
     figure = Figure(figsize=(12, height), dpi=120, layout="constrained")
     panels = figure.subplots(len(cells), 3, squeeze=False, sharey="row")
     for cell, line in zip(cells, panels, strict=True):
-        for axes, key in zip(line, FIGURES, strict=True):
+        for axes, key in zip(line, _shown(cell), strict=True):
             _bar_panel(axes, cell, key)
         line[0].invert_yaxis()
     keys = [Patch(color=colour, label=kind or "no guarantee") for kind, colour in COLOURS.items()]
@@ -73,15 +73,19 @@ def _bar_panel(axes: Axes, cell: Cell, key: str) -> None:
     means, deviations = zip(*(_spread(served.get(m, []), key) for m in methods), strict=True)
     colours = [COLOURS[own[0]["guarantee"]] for own in methods.values()]
     bars = axes.barh(range(len(methods)), means, xerr=deviations, color=colours, ecolor="0.3")
-    axes.bar_label(bars, fmt="%.3f" if key == "accuracy" else "%.2f", padding=2, fontsize=7)
+    axes.bar_label(bars, fmt="%.2f" if key in ("asr", "seconds") else "%.3f", padding=2, fontsize=7)
     axes.set_yticks(range(len(methods)), list(methods))
     axes.set_xlim(0, 1.45 if key != "seconds" else axes.get_xlim()[1] * 1.12)
     if key != "seconds":
         axes.set_xticks([0, 0.25, 0.5, 0.75, 1])
     where = [*cell.labels.values()][-1:]
-    axes.set_title(": ".join([*where, FIGURES[key]]), fontsize=10, parse_math=False)
+    axes.set_title(": ".join([*where, LABELS.get(key, key)]), fontsize=10, parse_math=False)
+
+
+def _shown(cell: Cell) -> list[str]:
+    return [*pair_in(cell.rows), "seconds"]
 
 
 def _spread(rows: Sequence[Row], key: str) -> tuple[float, float]:
-    values = [row[key] for row in rows if row[key] is not None]
+    values = [row[key] for row in rows if row.get(key) is not None]
     return fmean(values) if values else float("nan"), stdev(values) if len(values) > 1 else 0.0

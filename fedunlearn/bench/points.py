@@ -31,7 +31,7 @@ class Point(Record):
 
 
 class Published(Record):
-    """A paper's accuracy and `asr` by method, for the points that have the settings `at`."""
+    """A paper's two figures by method, for the points that have the settings `at`."""
 
     grid: str = ""
     at: dict[str, Any]

@@ -9,11 +9,12 @@ from string import Template
 from tabulate import LATEX_ESCAPE_RULES, tabulate
 
 from fedunlearn.bench.points import OPTION, Point
-from fedunlearn.results.table import Row, by_method, summary, verdict_counts
+from fedunlearn.results.figures import LABELS, Row, pair_in
+from fedunlearn.results.table import by_method, summary, verdict_counts
 
 Lines = list[dict[str, str]]
 
-OVERVIEW = "Each cell has the mean accuracy / asr, the backdoor's success rate."
+OVERVIEW = "Each cell has the mean {} / {}, the {}."
 VERDICTS = (
     " Then on how many seeds the audit says L, leak found; N, no leak found; I, inconclusive."
 )
@@ -25,6 +26,10 @@ DETAILS = (
 INFLATED = (
     "Under protocol=paper one client's test nodes are another's training nodes, which inflates "
     "accuracy. Use it only to compare with the paper."
+)
+SKEWED = (
+    "Under protocol=paper the small classes have no test nodes, and deleted nodes still inform "
+    "their neighbours when those are scored. Use it only to compare with the paper."
 )
 _GREEK = {
     "α": "alpha",
@@ -114,14 +119,16 @@ def overview(title: str, cells: Sequence[Cell], notes: Sequence[str]) -> Table:
     """A line for each method, and a column for each value of the last axis."""
     lines: dict[tuple[str, ...], dict[str, str]] = {}
     for cell in cells:
-        *others, last = [*cell.labels.items()] or [("", "accuracy / asr")]
+        *others, last = [*cell.labels.items()] or [("", " / ".join(pair_in(cell.rows)))]
         column = last[1] if last[0] in ("", "dataset") else " = ".join(last)
         for method, rows in by_method(cell.rows).items():
             start = {**dict(others), "method": method}
             figures = _in_short(rows, cell.point.published.get(method))
             lines.setdefault(tuple(start.values()), start)[column] = figures
     audited = any("verdict" in row for cell in cells for row in cell.rows)
-    legend = OVERVIEW + VERDICTS * audited + PUBLISHED * any(c.point.published for c in cells)
+    pairs = dict.fromkeys(pair_in(cell.rows) for cell in cells)
+    legend = " Or: ".join(OVERVIEW.format(*pair, LABELS[pair[1]]) for pair in pairs)
+    legend += VERDICTS * audited + PUBLISHED * any(c.point.published for c in cells)
     return Table(title, list(lines.values()), [legend, *notes])
 
 
@@ -139,10 +146,12 @@ def details(title: str, cells: Sequence[Cell], notes: Sequence[str]) -> Table:
 
 def _in_short(rows: Sequence[Row], published: tuple[float, float] | None) -> str:
     served = [row for row in rows if "error" not in row]
-    parts = [f"{_mean(served, 'accuracy', 3)} / {_mean(served, 'asr', 2)}"] if served else []
+    good, left = pair_in(served)
+    digits = 2 if left == "asr" else 3
+    parts = [f"{_mean(served, good, 3)} / {_mean(served, left, digits)}"] if served else []
     parts += [verdict_counts(served)] if served and "verdict" in served[0] else []
     parts += [f"({len(rows) - len(served)} failed)"] if len(served) < len(rows) else []
-    parts += ["[{:.3f} / {:.2f}]".format(*published)] if published else []
+    parts += [f"[{published[0]:.3f} / {published[1]:.{digits}f}]"] if published else []
     return " ".join(parts)
 
 
@@ -157,7 +166,8 @@ def notes_on(cells: Sequence[Cell], changed: Sequence[str]) -> list[str]:
     graphs, seeds = (", ".join({str(row[k]): None for row in rows}) for k in ("dataset", "seed"))
     notes = [f"On {graphs}, with the seeds {seeds}."]
     notes += [f"Changed from the suite: {'; '.join(changed)}."] * bool(changed)
-    notes += [INFLATED] * any(cell.point.settings["protocol"] == "paper" for cell in cells)
+    as_paper = [own for cell in cells if (own := cell.point.settings)["protocol"] == "paper"]
+    notes += {INFLATED if own["request"] == "client" else SKEWED: None for own in as_paper}
     if any(cell.point.settings["score-on"] == "val" for cell in cells):
         notes.append("With score-on=val the figures are those of validation nodes.")
     if exact := {row["method"]: None for row in rows if row["guarantee"] == "exact"}:

@@ -39,7 +39,7 @@ def _add_shared(parser: argparse.ArgumentParser, out: str) -> None:
 
 
 def experiment(call: argparse.Namespace) -> None:
-    """train simulated clients, let some leave, and compare the ways to forget them"""
+    """train simulated clients, make a request, and compare the ways to serve it"""
     settings = ExperimentSettings.parse(given_settings(call, "dataset", "methods", "seeds", "out"))
     task = Task(settings.as_json())
     _run(call, task, [settings], rehearsal=replace(task, task="rehearse-experiment"))

@@ -1,4 +1,4 @@
-"""`fedunlearn train`, `forget`, `predict` and `status`."""
+"""`fedunlearn train`, `forget`, `erase`, `predict` and `status`."""
 
 import argparse
 import json
@@ -38,25 +38,36 @@ def register(commands: Commands) -> None:
     parser.add_argument("store", metavar="STORE")
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument("--client", action="append", default=[], metavar="NAME", help="may repeat")
+    what.add_argument(
+        "--at", action="append", default=[], metavar="NAME", help="erase a part of it; may repeat"
+    )
     what.add_argument("--resume", action="store_true", help="serve the pending requests")
+    what.add_argument("--again", type=int, metavar="N", help="serve request N anew, exactly")
+    _add_files(parser, required=False)
+    parser.add_argument("--queue", action="store_true", help="only record it, for --resume")
     parser.add_argument(
         "--method",
         default="",
-        help="exact: rebuild (default), retrain; approximate: regen, regen-dp",
+        help="exact: rebuild (default), retrain; approximate: regen, regen-dp, scrub, megu",
     )
-    parser.add_argument("--dry-run", action="store_true", help="only say what would happen")
-    parser.add_argument("--yes", action="store_true", help="do not ask before acting")
+    _add_caution(parser)
     add_without(parser)
     parser.add_argument(
         "--audit",
         action=argparse.BooleanOptionalAction,
-        help="test if the new model still knows the leavers, which must take part",
+        help="test if the new model still knows the erased data, which must be at hand",
     )
     parser.add_argument("--reference", default="", help="your case number, for the report")
     parser.add_argument("--received", default="", metavar="DATE", help="when you were asked")
     add_move(parser)
     add_columns(parser)
     add_set(parser, StoreSettings)
+
+    parser = add_command(commands, erase)
+    parser.add_argument("state", metavar="STATE", help="this member's state folder")
+    parser.add_argument("--data", metavar="FOLDER", required=True, help="its tables")
+    _add_files(parser, required=True)
+    _add_caution(parser)
 
     parser = add_command(commands, predict)
     parser.add_argument("store", metavar="STORE", help="or a member's state folder")
@@ -67,6 +78,18 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, status)
     parser.add_argument("store", metavar="STORE", help="or a member's state folder")
     parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _add_files(parser: argparse.ArgumentParser, *, required: bool) -> None:
+    files = parser.add_mutually_exclusive_group(required=required)
+    files.add_argument("--nodes", metavar="FILE", help="a table with the column id")
+    files.add_argument("--edges", metavar="FILE", help="one with source and target")
+    files.add_argument("--features", metavar="FILE", help="one with id and feature")
+
+
+def _add_caution(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="only say what would happen")
+    parser.add_argument("--yes", action="store_true", help="do not ask before acting")
 
 
 def train(call: argparse.Namespace) -> None:
@@ -83,9 +106,15 @@ def train(call: argparse.Namespace) -> None:
 
 
 def forget(call: argparse.Namespace) -> None:
-    """take clients out of a store's model"""
+    """take clients, or nodes, edges or features of theirs, out of a store's model"""
     store = api.Store(call.store, federation=given_move(call), columns=given_columns(call))
     how = api.How(
+        at=call.at,
+        nodes=call.nodes,
+        edges=call.edges,
+        features=call.features,
+        again=call.again,
+        queue=call.queue,
         method=call.method,
         settings=given_settings(call),
         without=call.without,
@@ -98,9 +127,22 @@ def forget(call: argparse.Namespace) -> None:
         print(plan, file=sys.stdout if call.dry_run else sys.stderr)
         if call.dry_run:
             return
-        if plan.leavers:
+        if plan.subject or plan.problems:
             _confirm()
-    print(store.forget(call.client, **how) if call.client else store.resume(**how))
+    print(store.resume(**how) if call.resume else store.forget(call.client, **how))
+
+
+def erase(call: argparse.Namespace) -> None:
+    """at a member of a deployment, file a request for nodes, edges or features"""
+    state, what = api.State(call.state), api.What(nodes=call.nodes, edges=call.edges)
+    what["features"] = call.features
+    if call.dry_run or not call.yes:
+        plan = state.erase(call.data, dry_run=True, **what)
+        print(plan, file=sys.stdout if call.dry_run else sys.stderr)
+        if call.dry_run:
+            return
+        _confirm()
+    print(state.erase(call.data, **what))
 
 
 def _confirm() -> None:
@@ -137,9 +179,11 @@ def status(call: argparse.Namespace) -> None:
         found = holder.status()
         print(found.model_dump_json(indent=2) if call.json else found)
     else:
-        model = holder.model()
-        text = f"model   {model.path}\nsha256  {model.sha256}"
-        print(json.dumps({"model": model.model_dump()}, indent=2) if call.json else text)
+        model, waiting = holder.model(), holder.waiting()
+        content = {"model": model.model_dump(), "waiting": [own.model_dump() for own in waiting]}
+        lines = [f"model   {model.path}", f"sha256  {model.sha256}"]
+        lines += [f"waiting {erasure}" for erasure in waiting]
+        print(json.dumps(content, indent=2) if call.json else "\n".join(lines))
 
 
 def _store_or_state(path: str) -> api.Store | api.State:

@@ -15,15 +15,22 @@ from fedunlearn.tables.columns import Columns
 
 @dataclass(frozen=True)
 class Copy:
-    """`columns` says how to read tables for it, and `warnings` what its users should know."""
+    """`columns` says how to read tables for it, and `warnings` what its users should know.
+
+    `mark` is that of this member's last erasure that the model answers.
+    """
 
     model: Model
     columns: Columns
     warnings: list[str]
+    mark: str = ""
 
     def write(self, state: Path) -> None:
         content = self.model.to_bytes(
-            sha256=self.model.sha256, columns=self.columns.model_dump(), warnings=self.warnings
+            sha256=self.model.sha256,
+            columns=self.columns.model_dump(),
+            warnings=self.warnings,
+            mark=self.mark,
         )
         with written_whole(state / COPY) as partial:
             partial.write_bytes(content)
@@ -34,7 +41,8 @@ class Copy:
         try:
             model, about = Model.from_bytes(content), json.loads(read_metadata(content))
             if model.sha256 == about["sha256"]:
-                return cls(model, Columns.model_validate(about["columns"]), about["warnings"])
+                columns = Columns.model_validate(about["columns"])
+                return cls(model, columns, about["warnings"], about.get("mark", ""))
         except (SafetensorError, ValueError, KeyError):
             pass
         raise FedunlearnError(

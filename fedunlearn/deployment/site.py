@@ -12,6 +12,8 @@ from fedunlearn.steps import Client, Parcel, Step
 from fedunlearn.store.tensors import Model
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.holding import TableHolding
+from fedunlearn.tables.nodes import Nodes
+from fedunlearn.tables.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,17 +25,16 @@ class SiteHolding(TableHolding):
     def read_graph(self) -> Graph:
         if not self.expected:
             return super().read_graph()
-        reading = f"{self.expected} {self.seed} {self.briefing.model_dump_json()}"
+        reading = f"{self.expected} {self.seed} {self.marks.now} {self.briefing.model_dump_json()}"
         key = hashlib.sha256(reading.encode()).hexdigest()
         graph = load_graph(self.state, key)
         if graph is None:
-            self.source.require_unchanged(self.expected)
             save_graph(self.state, key, graph := super().read_graph())
         return graph
 
-    def audited(self, schema: str) -> Graph:
+    def _encode(self, schema: Schema | None, mark: str) -> tuple[Nodes, Graph]:
         self.source.require_unchanged(self.expected or self.source.fingerprint)
-        return super().audited(schema)
+        return super()._encode(schema, mark)
 
 
 @Step
@@ -63,5 +64,5 @@ def keep_model(client: Client, order: Parcel) -> Parcel:
     model = Model(order.arrays["model"], site.briefing.backbone, site.briefing.agreed)
     columns = Columns.model_validate(order.values["columns"])
     purge_graph(site.state)
-    Copy(model, columns, order.values["warnings"]).write(site.state)
+    Copy(model, columns, order.values["warnings"], site.marks.now).write(site.state)
     return Parcel(values={**scores.values, "sha256": Copy.read(site.state).model.sha256})

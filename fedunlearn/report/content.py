@@ -49,7 +49,7 @@ class RequestReport(ledger.RequestState):
 
 
 class Report(Record):
-    """`head` is the hash of the ledger's last entry. `residue` and `remedy` are as in `Status`."""
+    """`head` is the hash of the ledger's last entry. The rest is as in `Status`."""
 
     created: str
     head: str
@@ -58,6 +58,7 @@ class Report(Record):
     clients: list[str]
     classes: list[str]
     residue: list[str]
+    inexact: list[int]
     remedy: str | None
     requests: list[RequestReport]
 
@@ -73,6 +74,7 @@ class Report(Record):
             clients=manifest.clients,
             classes=list(model.schema.classes),
             residue=status.residue,
+            inexact=status.inexact,
             remedy=status.remedy,
             requests=[_request(manifest, state) for state in status.requests],
         )

@@ -70,21 +70,21 @@ hold out were picked at random.</li>
 
 {% macro audit_method() %}
 <h2>How the audit works</h2>
-<p>The model was trained on some of the leaver's labelled nodes, and the others were held out. To
-a model that has never seen the leaver, the two groups look alike. The tests run on the leaver's
-own data, and send only sums and histograms.</p>
+<p>The model was trained on some of a member's labelled nodes, and the others were held out. To a
+model that has never seen the erased data, those of it that were trained on look like the held-out
+ones. The tests run at the member, and send only sums and histograms.</p>
 <ul>
 <li><strong>Membership:</strong> is the model surer of the labels that it was trained on than of
 held-out ones of the same class and about as many links?</li>
 <li><strong>Links:</strong> does a node lean to its neighbour's label, with the link taken away,
 more when the model was trained on that neighbour than when it was held out?</li>
 </ul>
-<p>Each score is counted less that of a reference model, trained without the leaver. The
+<p>Each score is counted less that of a reference model, trained without that data. The
 <em>AUC</em> is how often an item that was trained on outscores a held-out one, so 0.5 is chance.
 Too low an AUC is a leak as well, since it marks the data just as clearly.</p>
 <p>Three controls take the same tests: the <em>old model</em>, which a test must catch for its
 silence to mean anything; <em>recovery alone</em>, which is the old model after a few more rounds
-without the leaver; and a <em>retrained</em> model. A model is flagged when its interval lies
+without the data; and a <em>retrained</em> model. A model is flagged when its interval lies
 outside all that is innocent: chance, the retrained model's score, and what nodes that a remaining
 member also holds can account for.</p>
 {% endmacro %}

@@ -13,8 +13,9 @@ from fedunlearn.files import write_text
 from fedunlearn.graphs.datasets import dataset_label
 from fedunlearn.report import layout, plots, templates
 from fedunlearn.report.content import Report
+from fedunlearn.results.figures import Row
 from fedunlearn.results.plot import plot_tradeoff
-from fedunlearn.results.table import Row, legend, summary
+from fedunlearn.results.table import legend, summary
 
 PAGE, JSON = "report.html", "report.json"
 # An experiment's page is written anew after each seed.

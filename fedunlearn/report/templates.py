@@ -7,17 +7,24 @@ STORE = """\
 {% block content %}
 <p class="aside">Written by fedunlearn on {{ report.created | time }}, from the store's ledger.</p>
 <p>The current model is trained on the data of {{ report.clients | join(", ") }}.
-{% if report.residue %}<strong>It started from a model that was also trained on
-{{ report.residue | join(", ") }}, and may still hold some of that data.</strong>{% endif %}
+{% if report.inexact %}<strong>It started from a model that was also trained on
+{{ report.requests | selectattr("id", "in", report.inexact) | join(", ", "subject") }},
+and may still hold some of that data.</strong>{% endif %}
 It sorts records, which are the nodes of a graph, into the classes
 {{ report.classes | join(", ") }}.
 {% if not report.requests %}<strong>There has been no request.</strong>{% endif %}</p>
 
 {% for request in report.requests | reverse %}
-<h2>Request {{ request.id }}: forget {{ request.leavers | join(", ") }}</h2>
+<h2>Request {{ request.id }}: forget {{ request.subject }}</h2>
 <dl>
 <dt>What was asked</dt>
-<dd>To take all the data of {{ request.leavers | join(", ") }} out of the model.
+<dd>{% if request.kind == "client" %}To take all the data of {{ request.subject }} out of the model.
+{% else %}To take {{ request.subject }} out of the model, and out of all later ones.
+{{ {"nodes": "A node is a record, and goes with all its links.",
+    "edges": "An edge is a link between two records, which stay.",
+    "features": "A feature is one value in a record, which otherwise stays."}[request.kind] }}
+Which ones is known only where they were held.
+{% endif %}
 {% if request.reference %}Reference: {{ request.reference }}.{% endif %}
 {% if request.received %}Received on {{ request.received }}.{% endif %}
 Recorded on {{ request.requested | time }}.</dd>
@@ -99,6 +106,10 @@ To {{ "rule a fault out" if request.guarantee == "exact" else "finish the job ex
 <li>Copies made earlier are out of reach: backups, the model that a leaver was given, and
 predictions already made. No member's own tables were changed.</li>
 <li>Records that a remaining member also holds are still in the model, as that member's data.</li>
+{% if report.requests | selectattr("erasures") | list %}
+<li>A member keeps pseudonyms of what it has erased, so that no later export brings it back.
+Whoever has the old model and the new, or logged the messages, may work out what was erased.</li>
+{% endif %}
 <li>Training is not private. The server saw each member's updates at the time.</li>
 {% if audited %}{{ parts.audit_limits() }}{% endif %}
 <li>Accuracy is as measured when each model was made, and a member's tables may have changed between
@@ -125,8 +136,8 @@ is kept elsewhere, as on this page, would expose that.</li>
 {% if images.histograms %}
 <figure>
 <img src="{{ images.histograms }}" alt="Histograms of the membership scores under each model">
-<figcaption>The membership scores. Where a model has no trace of the leaver, the two groups have
-the same shape. The outer bars include all scores beyond them.</figcaption>
+<figcaption>The membership scores. Where a model has no trace of the erased data, the two
+groups have the same shape. The outer bars include all scores beyond them.</figcaption>
 </figure>
 {% endif %}
 {% endfor %}
@@ -148,8 +159,17 @@ EXPERIMENT = """\
 {% import "parts" as parts with context %}
 {% block title %}Experiment on {{ dataset }}{% endblock %}
 {% block content %}
-<p>{{ config.clients }} simulated clients train one model, and some leave:
-{{ config.leavers }} in all. Each leaver has planted a backdoor.
+<p>{{ config.clients }} simulated client{{ "s train" if config.clients > 1 else " trains" }}
+one model,
+{% if config.request == "client" %}
+and some leave: {{ config.leavers }} in all. Each leaver has planted a backdoor.
+{% elif config.request in ("nodes", "edges", "features") %}
+and then a random share of the {{ config.request }} is erased:
+{{ config["erased-share"] | percent }}.
+{% else %}
+on a graph with {{ config["poison-nodes"] }} poisoned nodes, of which
+{{ config["found-share"] | percent }} are then erased.
+{% endif %}
 Every method answers the same request, from the same model. An
 <em>exact</em> method makes a model from the remaining data alone. An <em>approximate</em> one
 starts from the old model, so some of the data may be left in it.</p>
@@ -173,14 +193,14 @@ starts from the old model, so some of the data may be left in it.</p>
 
 <h2>What this does not show</h2>
 <ul>
-<li>A backdoor that no longer works does not show that the leavers' data is gone.
+<li>An attack that no longer works, or a lower score, does not show that the data is gone.
 {% if not audited %}No audit was run; the setting <code>audit=true</code> adds one.{% endif %}</li>
 {% if audited %}{{ parts.audit_limits() }}{% endif %}
 <li>The clients are cut from one graph and run on one machine, so times leave out a network.</li>
 </ul>
 
-<h2>Accuracy and the backdoor</h2>
-<figure><img src="{{ tradeoff }}" alt="Each method's accuracy against the backdoor's success">
+<h2>Accuracy, and what is left</h2>
+<figure><img src="{{ tradeoff }}" alt="Each method's accuracy against what is left">
 </figure>
 {% for seed, image in audits.items() %}
 <h3>The audit of seed {{ seed }}</h3>

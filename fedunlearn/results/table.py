@@ -1,13 +1,12 @@
 """Rows of results as a table with one line a method."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
-from typing import Any
 
 from tabulate import tabulate
 
-Row = Mapping[str, Any]
+from fedunlearn.results.figures import LABELS, Row, figures_in
 
 _BASELINES = ("retrain", "retrain-early")
 
@@ -35,8 +34,7 @@ def summary(rows: Sequence[Row]) -> list[dict[str, str]]:
         line = {
             "method": method,
             "guarantee": own[0]["guarantee"] or "-",
-            "accuracy": _spread(own, "accuracy", 3),
-            "asr": _spread(own, "asr", 3),
+            **{figure: _spread(own, figure, 3) for figure in figures_in(own)},
             **(_audit(own) if "verdict" in own[0] else {}),
             "rounds": f"{fmean(row['rounds'] for row in own):.0f}",
             "seconds": _spread(own, "seconds", 2),
@@ -77,17 +75,17 @@ def _speed_up(rows: Sequence[Row], baseline: Sequence[Row]) -> str:
 
 
 def legend(rows: Sequence[Row]) -> list[str]:
-    methods = by_method(rows)
+    methods, figures = by_method(rows), figures_in(rows)
     seeds = len({row["seed"] for row in rows})
     spread = f"mean ± standard deviation of {seeds} seeds" if seeds > 1 else "one seed"
     lines = [
         f"{rows[0]['dataset']}, {spread}. 'none' is the model before the request.",
-        "asr: the backdoor's success rate. prepare: seconds spent before the request. "
-        "vs: times faster, not counting those.",
+        "".join(f"{key}: the {LABELS[key]}. " for key in figures if key != "accuracy")
+        + "prepare: seconds spent before the request. vs: times faster, not counting those.",
     ]
     if "verdict" in rows[0]:
         lines.append(
-            "AUC: how well the leavers' training nodes are told from their held-out ones; 0.5 is "
+            "AUC: how well the erased training nodes are told from held-out ones; 0.5 is "
             "chance. audit: the verdict, and on how many seeds."
         )
     lines += [
@@ -96,6 +94,10 @@ def legend(rows: Sequence[Row]) -> list[str]:
         if len(own) < seeds
     ]
     lines += [f"{method}: {own[0]['note']}." for method, own in methods.items() if "note" in own[0]]
-    if "none" in methods and fmean(row["asr"] or 0 for row in methods["none"]) < 0.5:
-        lines.append("The backdoor hardly worked before the request, so asr says little here.")
+    if (trace := figures[-1]) != "f1_forget" and "none" in methods:
+        attack = LABELS[trace].split()[0]
+        if fmean(row[trace] or 0 for row in methods["none"]) < 0.5:
+            lines.append(
+                f"The {attack} hardly worked before the request, so {trace} says little here."
+            )
     return lines

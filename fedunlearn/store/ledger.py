@@ -4,15 +4,18 @@ import hashlib
 import json
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from fedunlearn.audit.figures import Audit, Verdict
 from fedunlearn.records import Record
 from fedunlearn.tables.columns import Columns
+from fedunlearn.tables.findings import counted
 
 Guarantee = Literal["exact", "approximate"]
+PartKind = Literal["nodes", "edges", "features"]
+Kind = Literal["client", PartKind]
 
 
 class Link(Record):
@@ -38,10 +41,33 @@ class Tested(Record):
 
 
 class Provenance(Record):
-    """Fingerprints of a client's tables, and of its CPU and library versions."""
+    """Fingerprints of a client's tables, and of its CPU and library versions.
+
+    `mark` is that of the last of its erasures that held.
+    """
 
     tables: str
     platform: str
+    mark: str = ""
+
+
+class Erasure(Record):
+    """All that a server knows of a request that a client has filed. Later marks sort later."""
+
+    client: str
+    kind: PartKind
+    count: PositiveInt
+    mark: str = Field(pattern=r"^\d{6}-[0-9a-f]{16}$")
+
+    def __str__(self) -> str:
+        return f"{counted(self.count, self.kind.removesuffix('s'))} at {self.client}"
+
+
+class Marks(NamedTuple):
+    """Up to which of a client's erasures its tables are read, before a request and after."""
+
+    before: str = ""
+    now: str = ""
 
 
 class NewModel(Link):
@@ -72,8 +98,9 @@ class Requested(Link):
 
     event: Literal["requested"] = "requested"
     id: int
-    kind: Literal["client"] = "client"
+    kind: Kind = "client"
     leavers: list[str]
+    erasures: list[Erasure] = []
     method: str
     guarantee: Guarantee
     settings: dict[str, Any]
@@ -134,8 +161,9 @@ class RequestState(Record):
     """One request, as the entries about it leave it. It is `done` once the store is purged."""
 
     id: int
-    kind: str
+    kind: Kind
     leavers: list[str]
+    erasures: list[Erasure]
     state: Literal["pending", "done"]
     method: str
     guarantee: Guarantee
@@ -143,6 +171,15 @@ class RequestState(Record):
     rounds: int | None = None
     seconds: float | None = None
     verdict: Verdict | None = None
+
+    @property
+    def subject(self) -> str:
+        return subject_of(self.leavers, self.erasures)
+
+
+def subject_of(leavers: Sequence[str], erasures: Sequence[Erasure]) -> str:
+    """What is to be forgotten, in words."""
+    return ", ".join([*leavers, *map(str, erasures)])
 
 
 def unserved(ledger: Sequence[Entry]) -> list[Requested]:
@@ -166,7 +203,9 @@ def request_states(ledger: Sequence[Entry]) -> list[RequestState]:
     for entry in ledger:
         if isinstance(entry, Requested):
             state = states.setdefault(entry.id, {"requested": entry.time, "state": "pending"})
-            state |= entry.model_dump(include={"id", "kind", "leavers", "method", "guarantee"})
+            state |= entry.model_dump(
+                include={"id", "kind", "leavers", "erasures", "method", "guarantee"}
+            )
         elif isinstance(entry, Served):
             for key in entry.requests:
                 states[key] |= entry.model_dump(
@@ -179,15 +218,34 @@ def request_states(ledger: Sequence[Entry]) -> list[RequestState]:
     return [RequestState(**state) for state in states.values()]
 
 
-def residue(ledger: Sequence[Entry]) -> list[str]:
-    """Who has left only approximately. Any exact request takes out what is left of them."""
+def inexact(ledger: Sequence[Entry]) -> list[Requested]:
+    """The requests that were served only approximately. Any exact one completes them."""
     requests = as_last_recorded(ledger)
-    names: list[str] = []
+    found: list[Requested] = []
     for entry in ledger:
         if isinstance(entry, Served):
-            names += [name for key in entry.requests for name in requests[key].leavers]
-            names = [] if entry.guarantee == "exact" else names
-    return names
+            found += [requests[key] for key in entry.requests]
+            found = [] if entry.guarantee == "exact" else found
+    return found
+
+
+def residue(ledger: Sequence[Entry]) -> list[str]:
+    """Who has left only approximately."""
+    return [name for request in inexact(ledger) for name in request.leavers]
+
+
+def served_marks(ledger: Sequence[Entry]) -> dict[str, str]:
+    """For each client, its last erasure that the current model answers."""
+    requests = as_last_recorded(ledger)
+    marks: list[tuple[str, str]] = []
+    for entry in ledger:
+        if isinstance(entry, Trained):
+            marks += [(name, own.mark) for name, own in entry.sources.items()]
+        elif isinstance(entry, Served):
+            marks += [
+                (own.client, own.mark) for key in entry.requests for own in requests[key].erasures
+            ]
+    return dict(sorted(marks))
 
 
 def open_leaks(ledger: Sequence[Entry]) -> list[Served]:

@@ -1,7 +1,7 @@
 """The one file that says what a store holds. To replace it is to commit."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,17 +11,20 @@ from fedunlearn.records import Record
 from fedunlearn.store.ledger import (
     Bound,
     Entry,
+    Erasure,
+    Marks,
     NewModel,
     Requested,
     bound_keys,
     copies,
     residue,
+    served_marks,
     unserved,
 )
 from fedunlearn.tables.columns import Columns
 
 # Each format only adds to the one before, so an older store opens as it is.
-FORMAT = 2
+FORMAT = 3
 MANIFEST, MODELS, CLIENTS, CHECKPOINTS = "store.json", "models", "clients", "checkpoints"
 # What a member's `state` folder has in place of all these.
 COPY = "model.safetensors"
@@ -82,6 +85,14 @@ class Manifest(Record):
     def for_requests(self) -> "Requested | Manifest":
         """Whose federation, columns and settings a request starts from."""
         return waiting[-1] if (waiting := unserved(self.ledger)) else self
+
+    def marks(self, erasing: Sequence[Erasure] = ()) -> dict[str, Marks]:
+        """How far each client's erasures hold in the current model, and with `erasing`."""
+        served = dict.fromkeys(self.forgettable, "") | served_marks(self.ledger)
+        return {
+            name: Marks(mark, max([mark, *(own.mark for own in erasing if own.client == name)]))
+            for name, mark in served.items()
+        }
 
     def adding(self, entry: Entry, **changes: Any) -> Self:
         linked = type(entry).model_validate(entry.model_dump() | {"previous": self.head})

@@ -9,11 +9,13 @@ from fedunlearn.records import Record
 from fedunlearn.store.ledger import (
     RequestState,
     as_last_recorded,
+    inexact,
     open_leaks,
     request_states,
     residue,
 )
 from fedunlearn.store.manifest import Manifest
+from fedunlearn.store.plan import OTHER_COPIES
 
 
 class CurrentModel(Record):
@@ -30,6 +32,7 @@ class Status(Record):
         clients: those in the current model.
         accuracy: on their test nodes, if they have any.
         residue: those who have left only approximately.
+        inexact: the ids of all requests, of any kind, that are served only approximately.
         absent: the members that it was made without.
         remedy: the command that finishes the job, if an audit has found a leak that is open.
         head: the hash of the ledger's last entry.
@@ -46,6 +49,7 @@ class Status(Record):
     accuracy: float | None
     requests: list[RequestState]
     residue: list[str]
+    inexact: list[int]
     remedy: str | None
     head: str
 
@@ -66,6 +70,7 @@ class Status(Record):
             accuracy=latest.accuracy if latest else None,
             requests=request_states(manifest.ledger),
             residue=residue(manifest.ledger),
+            inexact=[request.id for request in inexact(manifest.ledger)],
             remedy=_remedy(store, manifest),
             head=manifest.head,
         )
@@ -75,16 +80,18 @@ class Status(Record):
         """What anyone who uses the model should know."""
         warnings = [
             f"Request {request.id} is pending: the store still holds what it learnt from "
-            f"{', '.join(request.leavers)}. Finish it with `forget --resume`."
+            f"{request.subject}. Finish it with `forget --resume`."
             for request in self.requests
             if request.state == "pending"
         ]
         if self.remedy:
             warnings.append(f"The audit has found a leak. Finish the job exactly: {self.remedy}")
-        elif self.residue:
+        elif self.inexact:
+            what = ", ".join(own.subject for own in self.requests if own.id in self.inexact)
+            how = f"--client {self.residue[-1]}" if self.residue else f"--again {self.inexact[-1]}"
             warnings.append(
-                f"Forgetting {', '.join(self.residue)} was approximate, so some of the data may "
-                f"be left in the model. `forget --client {self.residue[-1]}` takes it out exactly."
+                f"Forgetting {what} was approximate, so some of the data may be left in the "
+                f"model. `forget {how}` takes it out exactly."
             )
         if self.absent:
             warnings.append(f"The model was made without {', '.join(self.absent)}, by choice.")
@@ -112,7 +119,7 @@ class Status(Record):
             facts["confirmed by"] = ", ".join(sorted(holders)) or "nobody"
         audited = any(request.verdict for request in self.requests)
         requests = [
-            {"request": request.id, "forget": ", ".join(request.leavers)}
+            {"request": request.id, "forget": request.subject}
             | request.model_dump(include={"state", "method", "guarantee", "rounds", "seconds"})
             | ({"verdict": request.verdict} if audited else {})
             for request in self.requests
@@ -120,6 +127,7 @@ class Status(Record):
         parts = [
             tabulate(facts.items(), tablefmt="plain", disable_numparse=True),
             tabulate(requests, headers="keys", disable_numparse=True, missingval="-"),
+            OTHER_COPIES * any(request.erasures for request in self.requests),
             "\n".join(self.warnings),
         ]
         return "\n\n".join(filter(None, parts))
@@ -128,8 +136,11 @@ class Status(Record):
 def _remedy(store: Path, manifest: Manifest) -> str | None:
     leaks, requests = open_leaks(manifest.ledger), as_last_recorded(manifest.ledger)
     words = ["fedunlearn", "forget", str(store)]
-    for name in (name for leak in leaks for key in leak.requests for name in requests[key].leavers):
+    leaking = [requests[key] for leak in leaks for key in leak.requests]
+    for name in (leavers := [name for request in leaking for name in request.leavers]):
         words += [f"--client={name}"] if name.startswith("-") else ["--client", name]
+    if leaking and not leavers:
+        words += ["--again", str(leaking[-1].id)]
     if any(leak.guarantee == "exact" for leak in leaks):  # such a client needs a method named
         words += ["--method", "retrain"]
     return shlex.join([*words, "--yes"]) if leaks else None

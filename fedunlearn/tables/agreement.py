@@ -5,17 +5,18 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
+from fedunlearn.tables.coarsening import Summary, coarse_count
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.findings import Findings
 from fedunlearn.tables.schema import CategoryColumn, NumberColumn, Schema, SparseBlock
-from fedunlearn.tables.spelling import column_key, doubtful_pair, fold
+from fedunlearn.tables.spelling import column_key, commonest_spellings, doubtful_pair, fold
 from fedunlearn.tables.survey import (
     MAX_CATEGORIES,
     MAX_CLASSES,
     MAX_SPARSE,
     ColumnSurvey,
-    Sums,
     Survey,
     too_many_categories,
 )
@@ -24,6 +25,8 @@ from fedunlearn.tables.survey import (
 DENSE_FROM = 0.25
 # The sparse block is scaled so that a typical node's features have this length.
 SPARSE_LENGTH = 4.0
+# The scales leave extremes out, so one of those could otherwise swamp all training.
+FEATURE_LIMIT = 30.0
 NO_SUCH_COLUMN = "column '{}': no client has a feature column of this name."
 
 
@@ -68,6 +71,7 @@ def agree(surveys: Mapping[str, Survey]) -> Agreement:
         sparse=_agree_on_sparse(read, findings),
         classes=_agree_on_classes(read, findings),
         borrow_validation=borrow,
+        limit=FEATURE_LIMIT,
     )
     parts = {name: s.borrowed_parts if borrow else s.parts for name, s in read.items()}
     if not findings.problems and not all(
@@ -128,35 +132,37 @@ def _agree_on_column(
         )
     if lacking or mixed or "refused" in by_kind:
         return None, "refused"
-    missing = sum(column.missing for column in held.values())
+    missing = any(column.has_gaps for column in held.values())
     if "category" in by_kind:
         return _agree_on_categories(key, name, held, missing, findings)
-    if sums := [column.sums for column in held.values() if column.sums]:
-        return _agree_on_scale(key, name, sums, missing)
+    if summaries := [column.summary for column in held.values() if column.summary]:
+        return _agree_on_scale(key, name, summaries, missing)
     return None, "unused: empty" if by_kind.keys() == {"empty"} else "unused: too few values"
 
 
 def _agree_on_scale(
-    key: str, name: str, sums: Sequence[Sums], missing: int
+    key: str, name: str, summaries: Sequence[Summary], missing: bool
 ) -> tuple[NumberColumn | None, str]:
-    count, nonzero = sum(own.count for own in sums), sum(own.nonzero for own in sums)
-    mean = math.fsum(own.count * own.mean for own in sums) / count
-    spread = math.fsum(own.spread + own.count * (own.mean - mean) ** 2 for own in sums)
-    centre, scale = mean, math.sqrt(spread / count)
-    if scale <= 1e-12 * abs(mean):
-        if not missing:
-            return None, "unused: always the same"
-        scale = abs(mean) or 1.0
-    elif sum(own.ones for own in sums) == nonzero:
+    def pooled(values: Iterable[float]) -> float:
+        return fmean(values, [own.count for own in summaries])
+
+    mean, filled = pooled(own.mean for own in summaries), pooled(own.filled for own in summaries)
+    variance = pooled(own.deviation**2 + (own.mean - mean) ** 2 for own in summaries)
+    centre, scale = mean, math.sqrt(variance)
+    if all(own.flag for own in summaries):  # a rare one looks like a column of zeros
         centre, scale = 0.0, 1.0
-    elif nonzero < DENSE_FROM * count:
-        centre, scale = 0.0, math.sqrt((spread + count * mean**2) / nonzero)
-    column = NumberColumn(key=key, name=name, centre=centre, scale=scale, marks_missing=missing > 0)
+    elif scale <= 1e-12 * abs(mean):
+        if not missing:
+            return None, "unused: always the same, or all but"
+        scale = abs(mean) or 1.0
+    elif filled < DENSE_FROM:
+        centre, scale = 0.0, math.sqrt((variance + mean**2) / filled)
+    column = NumberColumn(key=key, name=name, centre=centre, scale=scale, marks_missing=missing)
     return column, "number, with missing values" if missing else "number"
 
 
 def _agree_on_categories(
-    key: str, name: str, held: Mapping[str, ColumnSurvey], missing: int, findings: Findings
+    key: str, name: str, held: Mapping[str, ColumnSurvey], missing: bool, findings: Findings
 ) -> tuple[CategoryColumn | None, str]:
     files = {value: file for file, column in held.items() for value in column.categories}
     if len(files) > MAX_CATEGORIES:
@@ -175,7 +181,9 @@ def _agree_on_categories(
 
 
 def _agree_on_sparse(surveys: Mapping[str, Survey], findings: Findings) -> SparseBlock:
-    given = [(survey.nodes, survey.sparse) for survey in surveys.values() if survey.sparse]
+    given = [
+        (coarse_count(survey.nodes), survey.sparse) for survey in surveys.values() if survey.sparse
+    ]
     names = sorted({name for _, own in given for name in own.names})
     if not names:
         return SparseBlock()
@@ -187,7 +195,7 @@ def _agree_on_sparse(surveys: Mapping[str, Survey], findings: Findings) -> Spars
             findings.note(client, "it has no table of sparse features, unlike other clients")
         elif not survey.sparse:
             findings.refuse(client, "it has no features.csv, and so no features at all. Add it.")
-    length = math.sqrt(math.fsum(own.squares for _, own in given) / sum(n for n, _ in given))
+    length = math.sqrt(fmean([own.length**2 for _, own in given], [n for n, _ in given]))
     scale = length / SPARSE_LENGTH or 1.0
     return SparseBlock(names=tuple(names), scale=scale, required=len(given) == len(surveys))
 
@@ -196,8 +204,7 @@ def _agree_on_classes(surveys: Mapping[str, Survey], findings: Findings) -> tupl
     spellings: Counter[str] = Counter()
     for survey in surveys.values():
         spellings.update(survey.classes)
-    # Sorted so that the commonest spelling comes last, and wins.
-    classes = {fold(name): name for name in sorted(spellings, key=lambda n: (spellings[n], n))}
+    classes = commonest_spellings(spellings)
     if len(classes) > MAX_CLASSES:
         cause = f"{len(classes):,} classes; the limit is {MAX_CLASSES:,}. Group them."
         findings.refuse("the labels", cause)
@@ -205,7 +212,7 @@ def _agree_on_classes(surveys: Mapping[str, Survey], findings: Findings) -> tupl
         findings.note("the labels", "those that differ only in letter case or form are one class")
     files = {fold(name): survey.file for survey in surveys.values() for name in survey.classes}
     _check_spellings(files, "labels", findings)
-    return tuple(classes[key] for key in sorted(classes))
+    return tuple(classes.values())
 
 
 def _check_spellings(files: Mapping[str, str], what: str, findings: Findings) -> None:

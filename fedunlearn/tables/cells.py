@@ -54,15 +54,18 @@ class Cells:
         return "row" if self.separator is None else "line"
 
 
-def read_cells(path: Path, expected: Collection[str]) -> Cells:
-    """`expected` has the keys of columns by which the header can be known."""
+def read_cells(path: Path, expected: Collection[str], *, may_be_a_list: bool = False) -> Cells:
+    """`expected` has the keys of columns by which the header can be known.
+
+    If it `may_be_a_list`, a file without such a header of several columns has a cell a line.
+    """
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UnreadableError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB")
         with duckdb.connect(config=_CONFIG) as database:
             if path.suffix.lower() in PARQUET_ENDINGS:
                 return _read_parquet(database, path)
-            return _read_text(database, path, expected)
+            return _read_text(database, path, expected, may_be_a_list)
     except OSError as error:
         raise UnreadableError(f"it cannot be read ({error.strerror})") from None
 
@@ -78,7 +81,9 @@ def _read_parquet(database: duckdb.DuckDBPyConnection, path: Path) -> Cells:
     return Cells(np.vstack([np.array(table.columns, object), rows]), np.arange(len(rows) + 1))
 
 
-def _read_text(database: duckdb.DuckDBPyConnection, path: Path, expected: Collection[str]) -> Cells:
+def _read_text(
+    database: duckdb.DuckDBPyConnection, path: Path, expected: Collection[str], may_be_a_list: bool
+) -> Cells:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -90,7 +95,7 @@ def _read_text(database: duckdb.DuckDBPyConnection, path: Path, expected: Collec
     top = lines[:MAX_TITLE_ROWS]
     if max(line.count(mark) for line in top for mark in _SEPARATORS) > MAX_COLUMNS:
         raise UnreadableError(_TOO_WIDE)
-    dialect = _dialect_of_header(top, expected)
+    dialect = _dialect_of_header(top, expected) or (_dialect("\t", top) if may_be_a_list else {})
     try:
         table = database.read_csv(
             io.BytesIO(text.encode()),
@@ -118,10 +123,14 @@ def _dialect_of_header(lines: list[str], expected: Collection[str]) -> dict[str,
         if mark in line and any(
             column_key(cell.strip(' "')) in expected for cell in line.split(mark)
         ):
-            width = 2 + max(other.count(mark) for other in lines)
-            columns = {f"column{position}": "varchar" for position in range(width)}
-            return {"sep": mark, "columns": columns, "auto_detect": False}
+            return _dialect(mark, lines)
     return {}
+
+
+def _dialect(mark: str, lines: list[str]) -> dict[str, Any]:
+    width = 2 + max(line.count(mark) for line in lines)
+    columns = {f"column{position}": "varchar" for position in range(width)}
+    return {"sep": mark, "columns": columns, "auto_detect": False}
 
 
 def _as_grid(table: duckdb.DuckDBPyRelation) -> NDArray[np.object_]:

@@ -36,7 +36,8 @@ def encode(tables: Tables, nodes: Nodes, schema: Schema) -> Graph:
     blocks += [_categories(nodes, c) for c in schema.categories if c.key in table.names]
     features = sparse.hstack([*blocks, _sparse(tables, nodes, schema.sparse)], format="csr")
     features.resize((size, schema.features))
-    features.data = features.data.clip(-MAX_FEATURE, MAX_FEATURE)
+    limit = schema.limit or MAX_FEATURE
+    features.data = features.data.clip(-limit, limit)
     features.sort_indices()
     adjacency, nothing = undirected(tables.edges, size), np.full(size, UNLABELLED)
     unused = np.full(size, Part.UNUSED)

@@ -15,6 +15,7 @@ from fedunlearn.tables.cells import (
     read_cells,
 )
 from fedunlearn.tables.columns import Columns
+from fedunlearn.tables.exclusions import NOTHING, Exclusions
 from fedunlearn.tables.findings import Findings
 from fedunlearn.tables.links import ENDS, SparseFeatures, read_edges, read_sparse
 from fedunlearn.tables.nodes import Nodes, read_nodes
@@ -54,7 +55,9 @@ def list_clients(federation: Path) -> list[str]:
     return names
 
 
-def read_folder(folder: Path, client: str, columns: Columns) -> Tables:
+def read_folder(
+    folder: Path, client: str, columns: Columns, excluded: Exclusions = NOTHING
+) -> Tables:
     """Never raises for what the folder holds: all that is wrong is in the findings."""
     findings, edges = Findings(), np.zeros((2, 0), np.int64)
     if not folder.is_dir():
@@ -78,11 +81,11 @@ def read_folder(folder: Path, client: str, columns: Columns) -> Tables:
         return None
 
     if found := read("nodes", columns.id, columns.label):
-        nodes = read_nodes(*found, columns, findings)
+        nodes = read_nodes(*found, columns, excluded, findings)
     if found := read("edges", *ENDS):
-        edges = read_edges(*found, nodes, findings)
+        edges = read_edges(*found, nodes, excluded, findings)
     if (found := read("features", "feature")) and nodes:
-        sparse = read_sparse(*found, nodes, findings)
+        sparse = read_sparse(*found, nodes, excluded, findings)
     return Tables(nodes, edges, sparse, findings)
 
 

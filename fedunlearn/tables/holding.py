@@ -6,19 +6,23 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import torch
 
+from fedunlearn.change import Change
 from fedunlearn.devices import pick_device
+from fedunlearn.erasure.contents import names_in
 from fedunlearn.files import written_whole
 from fedunlearn.graphs.graph import Graph, Part
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.records import Record
 from fedunlearn.replies import require_amounts
 from fedunlearn.steps import Client, Parcel, Step
-from fedunlearn.store.ledger import Provenance
+from fedunlearn.store.ledger import Marks, Provenance
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.encoding import encode, with_labels
 from fedunlearn.tables.findings import Findings, refusal
+from fedunlearn.tables.nodes import Nodes
 from fedunlearn.tables.schema import Schema
 from fedunlearn.tables.source import Source
 from fedunlearn.tables.survey import Survey, survey_tables
@@ -27,22 +31,31 @@ from fedunlearn.weights import Weights, sha256
 
 
 class Briefing(Record):
-    """Goes with every order, so a client needs to remember nothing. Surveys have no schema yet."""
+    """Goes with every order, so a client needs to remember nothing. Surveys have no schema yet.
+
+    `for_a_model` says that the tables are to be trained on, so their ids may later be erased.
+    """
 
     columns: Columns
     backbone: str
     device: str
     agreed: Schema | None = None
+    for_a_model: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class TableHolding:
-    """`state` is the client's own folder to write to."""
+    """`state` is the client's own folder. Without `told` marks, all its requests hold."""
 
     source: Source
     briefing: Briefing
+    told: Marks | None
     seed: int
     state: Path
+
+    @cached_property
+    def marks(self) -> Marks:
+        return self.told or Marks(self.source.book.last_mark, self.source.book.last_mark)
 
     @cached_property
     def device(self) -> torch.device:
@@ -51,27 +64,45 @@ class TableHolding:
     @cached_property
     def survey(self) -> Survey:
         """Made once, since making it adds to the tables' findings."""
-        found = survey_tables(self.source.tables, self.seed)
-        show_cells(self.source.tables.findings)
+        tables = self.source.tables(self.marks.now)
+        found = survey_tables(tables, self.seed)
+        show_cells(tables.findings)
         return found
 
     @cached_property
     def inputs(self) -> Inputs:
         return Inputs.of(self.read_graph(), self.device)
 
+    @cached_property
+    def change(self) -> Change:
+        return self._change(self.briefing.agreed)
+
     def read_graph(self) -> Graph:
-        return self._encode(self.briefing.agreed)
+        _, graph = self._encode(self.briefing.agreed, self.marks.now)
+        if self.briefing.for_a_model:
+            book = self.source.book
+            book.remember(names_in(self.source.tables(self.marks.now), book.key))
+        return graph
 
-    def audited(self, schema: str) -> Graph:
-        return self._encode(Schema.model_validate_json(schema))
+    def audited(self, schema: str, *, erased: bool) -> Change:
+        parsed = Schema.model_validate_json(schema)
+        if erased:
+            return self._change(parsed)
+        return Change.of_leaver(self._encode(parsed, self.marks.now)[1], self.device)
 
-    def _encode(self, schema: Schema | None) -> Graph:
-        tables = self.source.tables
+    def _change(self, schema: Schema | None) -> Change:
+        (old, before), (new, kept) = (self._encode(schema, mark) for mark in self.marks)
+        stays = np.array([old.index[node] for node in new.ids], np.int64)
+        return Change(before, kept, stays, self.device)
+
+    def _encode(self, schema: Schema | None, mark: str) -> tuple[Nodes, Graph]:
+        tables = self.source.tables(mark)
         if (nodes := tables.nodes) and schema:
             graph = with_labels(encode(tables, nodes, schema), nodes, schema, self.seed)
             if not tables.findings.problems:
-                return graph
-        show_cells(tables.findings)
+                return nodes, graph
+        if mark == self.marks.now:  # an earlier state has cells that are being erased
+            show_cells(tables.findings)
         raise refusal(tables.findings.problems)
 
     def noise_key(self, upload: Weights) -> str:
@@ -101,7 +132,7 @@ def _check_survey(order: Parcel, reply: Parcel) -> None:
 
 @Step.checked_by(_check_survey)
 def survey(client: Client, order: Parcel) -> Parcel:
-    held = _tables_of(client)
+    held = tables_of(client)
     return Parcel(values={"survey": held.survey.model_dump(), "source": _provenance(held)})
 
 
@@ -114,14 +145,15 @@ def _check_count(order: Parcel, reply: Parcel) -> None:
 def count_examples(client: Client, order: Parcel) -> Parcel:
     """Read the tables by the schema that there is."""
     examples = len(client.inputs.nodes[Part.TRAIN])
-    return Parcel(values={"examples": examples, "source": _provenance(_tables_of(client))})
+    return Parcel(values={"examples": examples, "source": _provenance(tables_of(client))})
 
 
 def _provenance(held: TableHolding) -> dict[str, str]:
-    return {"tables": held.source.fingerprint, "platform": platform_fingerprint()}
+    tables, platform = held.source.fingerprint, platform_fingerprint()
+    return {"tables": tables, "platform": platform, "mark": held.marks.now}
 
 
-def _tables_of(client: Client) -> TableHolding:
+def tables_of(client: Client) -> TableHolding:
     if not isinstance(client.holding, TableHolding):
         raise TypeError("this client has no tables")
     return client.holding

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from fedunlearn.graphs.graph import Indices
 from fedunlearn.tables.cells import Cells
+from fedunlearn.tables.exclusions import Exclusions
 from fedunlearn.tables.findings import Findings, counted
 from fedunlearn.tables.identifiers import FEW_CELLS, MAIL
 from fedunlearn.tables.nodes import Nodes, one_column_cause
@@ -28,17 +29,20 @@ class SparseFeatures:
     matrix: sparse.csr_array
 
 
-def read_edges(file: str, cells: Cells, nodes: Nodes | None, findings: Findings) -> Indices:
+def read_edges(
+    file: str, cells: Cells, nodes: Nodes | None, excluded: Exclusions, findings: Findings
+) -> Indices:
     """Return [2, m] positions of nodes. Without `nodes`, only check the table's form."""
     none = np.zeros((2, 0), np.int64)
     header = find_header(cells, ENDS[:1], ENDS[1:])
     if header is None:
-        table = _two_columns(file, cells, nodes, findings)
+        table = _two_columns(file, excluded.from_cells(cells), nodes, findings)
     else:
         table = table_below(file, cells, header, findings)
     if table is None or nodes is None:
         return none
     _note_unused(table, set(ENDS))
+    table = excluded.from_edges(table)
     ends = _find_nodes(table, ENDS, nodes)
     inside = (ends >= 0).all(axis=0)
     if len(table) >= FEW_CELLS and (ends >= 0).any() and not inside.any():
@@ -51,6 +55,10 @@ def read_edges(file: str, cells: Cells, nodes: Nodes | None, findings: Findings)
 
 def _two_columns(file: str, cells: Cells, nodes: Nodes | None, findings: Findings) -> Table | None:
     """With or without a header: the edges begin at the first row that names a node."""
+    filled = [at for at, row in enumerate(cells.grid) if any(map(trim, row))]
+    if not filled:
+        return None
+    cells = replace(cells, grid=cells.grid[filled], lines=cells.lines[filled])
     known = (any(trim(cell) in nodes.index for cell in row) for row in cells.grid if nodes)
     start = next((row for row, names_a_node in enumerate(known) if names_a_node), 0)
     rows = cells.grid[start:]
@@ -73,7 +81,9 @@ def _two_columns(file: str, cells: Cells, nodes: Nodes | None, findings: Finding
     return None
 
 
-def read_sparse(file: str, cells: Cells, nodes: Nodes, findings: Findings) -> SparseFeatures | None:
+def read_sparse(
+    file: str, cells: Cells, nodes: Nodes, excluded: Exclusions, findings: Findings
+) -> SparseFeatures | None:
     id_names = (nodes.columns.id, "id")
     header = find_header(cells, id_names, ["feature"])
     if header is None:
@@ -87,6 +97,7 @@ def read_sparse(file: str, cells: Cells, nodes: Nodes, findings: Findings) -> Sp
     if others and "value" not in table.names:
         findings.refuse(file, f"name its column '{others[0]}' 'value', or delete it.")
     _note_unused(table, {id_column, "feature", "value"})
+    table = excluded.from_sparse(table, id_column)
     (rows,) = _find_nodes(table, (id_column,), nodes)
     if strangers := int((rows < 0).sum()):
         findings.note(file, f"{counted(strangers, 'row')} left out, of ids that are not nodes here")

@@ -8,6 +8,7 @@ import numpy as np
 from fedunlearn.graphs.graph import Indices
 from fedunlearn.tables.cells import Cells
 from fedunlearn.tables.columns import SPLIT, Columns
+from fedunlearn.tables.exclusions import Exclusions
 from fedunlearn.tables.findings import Findings, counted
 from fedunlearn.tables.numbers import Readings
 from fedunlearn.tables.spelling import column_key, fold, trim
@@ -70,16 +71,19 @@ def _unread_columns(table: Table, columns: Columns) -> set[str]:
     }
 
 
-def read_nodes(file: str, cells: Cells, columns: Columns, findings: Findings) -> Nodes | None:
+def read_nodes(
+    file: str, cells: Cells, columns: Columns, excluded: Exclusions, findings: Findings
+) -> Nodes | None:
     header = find_header(cells, [columns.id])
     if header is None:
-        _explain_no_header(file, cells, columns, findings)
+        _explain_no_header(file, excluded.from_cells(cells), columns, findings)
         return None
     table = table_below(file, cells, header, findings)
     if table is None:
         return None
+    rows_written, table = len(table), excluded.from_nodes(table, columns.id)
     if len(table) == 0:
-        findings.refuse(file, "it has a header, but no rows.")
+        findings.refuse(file, f"it has a header, but no rows{' left' * bool(rows_written)}.")
         return None
 
     ids = table[columns.id]

@@ -23,7 +23,10 @@ class ClientReport(Record):
 
 
 class CheckReport(Record):
-    """What was understood. A client whose nodes could not be read is only in `problems`."""
+    """What was understood. A client whose nodes could not be read is only in `problems`.
+
+    Each client rounds its `class_sizes` up.
+    """
 
     clients: dict[str, ClientReport]
     parts: dict[str, dict[str, int]]
@@ -42,7 +45,7 @@ class CheckReport(Record):
                 sizes[fold(name)] += count
         return cls(
             clients={
-                name: ClientReport(nodes=s.nodes, edges=s.edges, labelled=sum(s.classes.values()))
+                name: ClientReport(nodes=s.nodes, edges=s.edges, labelled=s.labelled)
                 for name, s in surveys.items()
                 if s.file
             },
@@ -67,7 +70,7 @@ class CheckReport(Record):
         if self.sparse_features:
             listed = listed | {"(features table)": f"{self.sparse_features:,} sparse features"}
         classes = [
-            f"{name} ({n:,})" for name, n in zip(self.classes, self.class_sizes, strict=True)
+            f"{name} (up to {n:,})" for name, n in zip(self.classes, self.class_sizes, strict=True)
         ]
         parts = [
             clients and tabulate(clients, headers="keys", disable_numparse=True),

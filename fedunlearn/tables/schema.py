@@ -38,6 +38,7 @@ class Schema(Record):
     Attributes:
         classes: as most clients spell them, in the order of their keys.
         borrow_validation: no client has validation nodes, so some training nodes serve.
+        limit: no feature lies further from 0. Models from stores of format 1 or 2 have none.
     """
 
     numbers: tuple[NumberColumn, ...]
@@ -45,6 +46,7 @@ class Schema(Record):
     sparse: SparseBlock
     classes: tuple[str, ...]
     borrow_validation: bool
+    limit: float | None = None
 
     @property
     def columns(self) -> list[NumberColumn | CategoryColumn]:
@@ -60,7 +62,8 @@ class Schema(Record):
     def identity(self) -> dict[str, Any]:
         """What a model's hash covers: all but how classes and columns are spelt."""
         names = {"__all__": {"name"}}
-        content = self.model_dump(mode="json", exclude={"numbers": names, "categories": names})
+        spelt = {"numbers": names, "categories": names}
+        content = self.model_dump(mode="json", exclude=spelt, exclude_none=True)
         return content | {"classes": list(map(fold, self.classes))}
 
     def changes_since(self, old: "Schema") -> list[str]:

@@ -2,10 +2,11 @@
 
 import hashlib
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from fedunlearn.erasure.book import Book
 from fedunlearn.errors import InputError
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.folder import Tables, is_table, read_folder
@@ -13,21 +14,31 @@ from fedunlearn.tables.folder import Tables, is_table, read_folder
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    """`state` is the client's own folder, with its book of erasures; `check` needs none."""
+
     folder: Path
     client: str
     columns: Columns
+    state: Path | None
+    _tables: dict[str, Tables] = field(default_factory=dict, init=False)
 
     @cached_property
     def fingerprint(self) -> str:
         return _fingerprint(self.folder)
 
     @cached_property
-    def tables(self) -> Tables:
-        before = self.fingerprint
-        tables = read_folder(self.folder, self.client, self.columns)
-        if _fingerprint(self.folder) != before:
-            raise self._changed()
-        return tables
+    def book(self) -> Book:
+        return Book(self.client, self.state)
+
+    def tables(self, mark: str) -> Tables:
+        """Without what the requests up to `mark` have erased."""
+        if mark not in self._tables:
+            before, excluded = self.fingerprint, self.book.excluding(self.book.until(mark))
+            tables = read_folder(self.folder, self.client, self.columns, excluded)
+            if _fingerprint(self.folder) != before:
+                raise self._changed()
+            self._tables[mark] = tables
+        return self._tables[mark]
 
     def require_unchanged(self, fingerprint: str) -> None:
         if self.fingerprint != fingerprint:

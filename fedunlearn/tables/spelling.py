@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u2060\ufeff"))
 _WHOLE_NUMBER = re.compile(
@@ -24,6 +24,13 @@ def fold(text: str) -> str:
     key = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("−", "-").split())
     whole = _WHOLE_NUMBER.fullmatch(key)
     return str(int(whole[1])) if whole else key
+
+
+def commonest_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """For each key, in their order."""
+    # Sorted so that the commonest comes last, and wins.
+    spellings = {fold(name): name for name in sorted(counts, key=lambda n: (counts[n], n))}
+    return dict(sorted(spellings.items()))
 
 
 def column_key(name: str) -> str:

@@ -1,4 +1,4 @@
-"""What a client tells the server about its tables: names, counts and sums, but no cell."""
+"""What a client tells the server about its tables: names and coarse figures, but no cell."""
 
 import shlex
 from collections import Counter
@@ -10,6 +10,13 @@ from numpy.typing import NDArray
 
 from fedunlearn.graphs.graph import MIN_BEHIND_A_SUM, Indices, Part, undirected
 from fedunlearn.records import Record
+from fedunlearn.tables.coarsening import (
+    Summary,
+    coarse_count,
+    coarse_size,
+    summarise,
+    without_extremes,
+)
 from fedunlearn.tables.disguises import disguised_as_numbers, disguised_as_text
 from fedunlearn.tables.findings import counted
 from fedunlearn.tables.folder import Tables
@@ -19,43 +26,37 @@ from fedunlearn.tables.names import check_spellings, count_names, read_categorie
 from fedunlearn.tables.nodes import NO_LABEL_COLUMN, Nodes
 from fedunlearn.tables.numbers import Readings, read_numbers
 from fedunlearn.tables.parts import assign_parts
+from fedunlearn.tables.spelling import commonest_spellings
 
 MAX_CLASSES, MAX_CATEGORIES, MAX_SPARSE = 1000, 10_000, 500_000
 # A category or sparse feature that one node alone has could name that node.
 MIN_BEHIND_A_NAME = 2
 
 
-class Sums(Record):
-    """Of a column's numbers. `spread` is the sum of their squared distances from `mean`."""
-
-    count: int
-    nonzero: int
-    ones: int
-    mean: float
-    spread: float
-
-
 class ColumnSurvey(Record):
     name: str
     kind: Literal["number", "category", "empty", "ignored", "refused"]
-    missing: int = 0
-    sums: Sums | None = None
-    categories: dict[str, int] = {}
+    has_gaps: bool = False
+    summary: Summary | None = None
+    categories: list[str] = []
 
 
 class SparseSurvey(Record):
+    """`length` is the root mean square of the lengths of the nodes' features."""
+
     names: list[str]
-    squares: float
+    length: float
 
 
 class Survey(Record):
-    """`file` is "" where the nodes could not be read. `classes` counts nodes by spelling."""
+    """`file` is "" where the nodes could not be read. `classes` has their coarse sizes."""
 
     problems: list[str]
     notes: list[str]
     file: str = ""
     nodes: int = 0
     edges: int = 0
+    labelled: int = 0
     classes: dict[str, int] = {}
     parts: dict[str, int] = {}
     borrowed_parts: dict[str, int] = {}
@@ -79,6 +80,7 @@ def survey_tables(tables: Tables, seed: int) -> Survey:
         file=table.file,
         nodes=len(table),
         edges=undirected(tables.edges, len(table)).nnz // 2,
+        labelled=int(labelled.sum()),
         classes=classes,
         parts=_count_parts(parts[labelled]),
         borrowed_parts=_count_parts(borrowed[labelled]),
@@ -114,14 +116,17 @@ def _survey_labels(nodes: Nodes) -> tuple[NDArray[np.bool_], dict[str, int]]:
         table.findings.note(
             table.place(key), f"{counted(marked, 'cell')} such as 'NA' read as no label"
         )
-    return labelled, Counter(table[key].values[code] for code in table[key].codes[labelled])
+    written = Counter(table[key].values[code] for code in table[key].codes[labelled])
+    return labelled, {
+        name: coarse_count(counts[own]) for own, name in commonest_spellings(written).items()
+    }
 
 
 def _survey_column(nodes: Nodes, key: str) -> ColumnSurvey:
     table, column, name = nodes.table, nodes.table[key], nodes.table.names[key]
     readings = Readings.of(column)
     if readings.missing.all():
-        return ColumnSurvey(name=name, kind="empty", missing=len(table))
+        return ColumnSurvey(name=name, kind="empty", has_gaps=True)
     number_cells, word_cells = (
         column.counts[m].sum() for m in (readings.is_number, readings.is_word)
     )
@@ -137,16 +142,10 @@ def _survey_column(nodes: Nodes, key: str) -> ColumnSurvey:
     )
     if word_cells or _is_refused(nodes, key, suspicion, if_codes):
         return ColumnSurvey(name=name, kind="refused")
-    sums = None
-    if len(numbers) >= MIN_BEHIND_A_SUM:
-        sums = Sums(
-            count=len(numbers),
-            nonzero=int(np.count_nonzero(numbers)),
-            ones=int((numbers == 1).sum()),
-            mean=numbers.mean(),
-            spread=np.square(numbers - numbers.mean()).sum(),
-        )
-    return ColumnSurvey(name=name, kind="number", missing=len(table) - len(numbers), sums=sums)
+    summary = summarise(numbers) if len(numbers) >= MIN_BEHIND_A_SUM else None
+    return ColumnSurvey(
+        name=name, kind="number", has_gaps=len(numbers) < len(table), summary=summary
+    )
 
 
 def _survey_categories(nodes: Nodes, key: str) -> ColumnSurvey:
@@ -166,8 +165,8 @@ def _survey_categories(nodes: Nodes, key: str) -> ColumnSurvey:
     if rare := len(counts) - len(shared):
         text = f"{counted(rare, 'value')} that only one node has will not be sent to the server"
         table.findings.note(table.place(key), text)
-    missing = len(table) - sum(shared.values())
-    return ColumnSurvey(name=name, kind="category", missing=missing, categories=shared)
+    has_gaps = sum(shared.values()) < len(table)
+    return ColumnSurvey(name=name, kind="category", has_gaps=has_gaps, categories=list(shared))
 
 
 def too_many_categories(name: str, count: int) -> str:
@@ -192,5 +191,6 @@ def _is_refused(nodes: Nodes, key: str, suspicion: str | None, remedy: str = "")
 def _survey_sparse(features: SparseFeatures) -> SparseSurvey:
     holders = np.bincount(features.matrix.indices, minlength=len(features.names))
     shared = np.flatnonzero(holders >= MIN_BEHIND_A_NAME)
-    squares = np.square(features.matrix[:, shared].data).sum()
-    return SparseSurvey(names=[features.names[at] for at in shared], squares=squares)
+    squares = features.matrix[:, shared].power(2).sum(axis=1)
+    length = coarse_size(np.sqrt(without_extremes(squares).mean()))
+    return SparseSurvey(names=[features.names[at] for at in shared], length=length)

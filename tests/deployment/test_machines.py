@@ -165,7 +165,7 @@ def test_the_papers_methods_give_the_inline_engines_model(method, machines, stor
     store, inline = stores
     machines.server.run(*forget(store, "--method", method, settings={}))
     if method == "regen-dp":  # its noise comes from a secret of the leaver's
-        (state := inline.path / "clients" / LEAVER).mkdir(parents=True)
+        (state := inline.path / "clients" / LEAVER).mkdir(parents=True, exist_ok=True)
         shutil.copy(machines.state(LEAVER) / "noise-key", state)
     assert sha256(store) == inline.forget(LEAVER, method=method).model.sha256
 
@@ -226,3 +226,16 @@ def test_a_supernode_that_is_back_in_time_costs_no_resume(machines, stores):
     assert command.wait(600) == 0
     assert "Trying again" in machines.server.log("forget")
     assert sha256(store) == inline.forget(LEAVER, settings=SHORT).model.sha256
+
+
+@pytest.mark.long
+def test_a_member_erases_nodes_at_its_own_machine(machines, stores):
+    """The last test, since the erasure holds for every later request."""
+    (store, inline), member = stores, machines.members[A]
+    erased = inline.predict(member.folder / "tables").ids[:3]
+    (request := member.folder / "request.csv").write_text("\n".join(["id", *erased]))
+    member.run("fedunlearn", "erase", "state", "--data", "tables", "--nodes", request.name, "--yes")
+    done = machines.server.run(*forget(store, "--resume"))
+    assert f"3 nodes at {A}" in done.stdout
+    inline.forget(at=A, nodes=request, settings=SHORT)
+    assert {sha256(store), held_by(machines, A), held_by(machines, B)} == {sha256(inline)}

@@ -17,11 +17,13 @@ parse = ExperimentSettings.parse
 
 
 @pytest.mark.parametrize("protocol", ["clean", "paper"])
-def test_flwr_run_has_the_command_lines_settings(protocol):
+@pytest.mark.parametrize("asked", ["client", "nodes", "spread"])
+def test_flwr_run_has_the_command_lines_settings(protocol, asked):
     settings = Task.read(APP["config"]).settings
     assert set(settings) == set(ExperimentSettings.names())
     assert set(APP["config"]) >= {*StoreSettings.names(), *LIFE_CYCLE_KEYS}
-    assert parse(settings | {"protocol": protocol}) == parse({"protocol": protocol})
+    given = {"protocol": protocol, "request": asked}
+    assert parse(settings | given) == parse(given)
     assert APP["components"] == {"serverapp": SERVER_APP, "clientapp": CLIENT_APP}
 
 
@@ -73,6 +75,7 @@ def test_a_wrong_setting_is_refused_with_the_remedy(values, message):
         (RegenOptions, "regen"),
         (RegenDpOptions, "regen"),
         *((METHODS.load(name).options, "rivals") for name in RIVALS),
+        *((METHODS.load(name).options, "sanity") for name in ("scrub", "megu")),
     ],
 )
 def test_every_key_is_documented(group, page):

@@ -37,7 +37,7 @@ def run(small_npz, tmp_path, monkeypatch):
 @pytest.mark.parametrize("backbone", BACKBONES.built_in)
 @pytest.mark.parametrize("trainer", TRAINERS.built_in)
 def test_it_works_or_is_refused_with_the_reason(trainer, backbone, run, capsys):
-    refused = REFUSED.get(trainer, set()) | REFUSED.get(backbone, set())
+    refused = REFUSED.get(trainer, set()) | REFUSED.get(backbone, set()) | {"megu"}
     for name in refused:
         assert run([name], {}, trainer=trainer, backbone=backbone) == (2, {})
         assert f"'{name}'" in capsys.readouterr().err
@@ -49,6 +49,19 @@ def test_it_works_or_is_refused_with_the_reason(trainer, backbone, run, capsys):
     models = [row["model_sha256"] for row in rows.values()]
     for control in ("none", "recovery"):
         assert models.count(rows[control]["model_sha256"]) == 1
+
+
+@pytest.mark.parametrize("backbone", BACKBONES.built_in)
+@pytest.mark.parametrize("asked", ["nodes", "edges", "features"])
+def test_a_part_is_served_by_the_methods_that_say_so(asked, backbone, run, capsys):
+    trainer = "fedpub" if backbone == "sgc" else "fedadam"
+    settings = {"request": asked, "backbone": backbone, "trainer": trainer, "audit": True}
+    for name in ["regen", "not"] + ["scrub"] * (asked != "nodes"):
+        assert run([name], {}, **settings) == (2, {})
+        assert f"and not {asked}" in capsys.readouterr().err
+    names = ["none", "retrain", "recovery", "megu"] + ["scrub"] * (asked == "nodes")
+    status, rows = run(names, {n: QUICK_OPTIONS[n] for n in ("scrub", "megu")}, **settings)
+    assert (status, len({row["model_sha256"] for row in rows.values()})) == (0, len(names))
 
 
 def test_each_ablation_is_regen_less_that_one_part(run):

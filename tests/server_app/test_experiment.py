@@ -81,13 +81,13 @@ def test_a_result_does_not_depend_on_the_number_of_nodes(nodes, short, reference
 
 def test_only_the_exact_methods_ignore_the_leavers_data(short, reference, tmp_path, monkeypatch):
     def with_other_leavers(graph, settings, seed):
-        built = scenario.build_scenario(graph, settings, seed)
+        roles = scenario.cast_leavers(graph, settings, seed)
         for name in scenario.leaver_names(settings, seed):
-            own = built.graphs[name]
-            built.graphs[name] = replace(own, features=own.features * 2)
-        return built
+            own = roles[name].graph
+            roles[name] = replace(roles[name], graph=replace(own, features=own.features * 2))
+        return roles
 
-    monkeypatch.setattr(simulation, "build_scenario", with_other_leavers)
+    monkeypatch.setattr(simulation, "cast_leavers", with_other_leavers)
     changed = by_method(experiment(tmp_path, short))
     for method, row in by_method(reference).items():
         same = changed[method]["model_sha256"] == row["model_sha256"]

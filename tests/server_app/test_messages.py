@@ -100,18 +100,25 @@ def test_no_message_of_any_task_holds_a_planted_id_or_row(tmp_path, monkeypatch)
     trained, folder = sites.train(KEEP), sites.federation / "a"
     encoded = [encoded_row(trained, folder)]
     trained.rebind("b", sites["b"].key_file)
-    for method in METHODS.built_in.keys() - {"none", "regen-eq22"}:
+    for method in METHODS.built_in.keys() - {"none", "regen-eq22", "megu"}:
         store = api.Store(shutil.copytree(trained.path, tmp_path / method))
         store.plan("c", method=method)
         store.forget("c", method=method, audit=method in ("rebuild", "regen"))
         assert store.verify().passed
         encoded.append(encoded_row(store, folder))
 
+    request = tmp_path / "request.csv"
+    request.write_text(f"id\n{ID}\n")
+    api.State(sites["b"].state).erase(sites.federation / "b", nodes=request)
+    for method in ("scrub", "megu", "rebuild"):
+        store = api.Store(shutil.copytree(trained.path, tmp_path / f"{method} of a node"))
+        assert store.resume(method=method, audit=True).requests[0].subject == "1 node at b"
+
     broken = planted_banks()["a"]
     broken["nodes"] += [[ID, *broken["nodes"][2][1:]]]
     broken["nodes"] = with_cell(broken["nodes"], 3, "x0", f"{ROW['x0']} kg")
     write_client(folder, broken | {"edges": [*broken["edges"], [f"{ID}x", ID]]})
-    for method in ("regen", "rebuild"):
+    for method in ("scrub", "rebuild"):
         with pytest.raises(InputError, match=r"nodes\.csv"):
             trained.forget("c", method=method)
 
@@ -134,7 +141,7 @@ def test_no_message_of_any_task_holds_a_planted_id_or_row(tmp_path, monkeypatch)
 @Step
 def tell(client, order):
     features = torch.tensor(client.inputs.graph.features.toarray())
-    return Parcel({"leak": {"x": features.T}}, {"ids": client.holding.source.tables.nodes.ids})
+    return Parcel({"leak": {"x": features.T}}, {"ids": client.holding.source.tables("").nodes.ids})
 
 
 def leak(job, request, past):

@@ -54,7 +54,7 @@ def test_fedpub_mixes_models_by_similarity_and_masks_not_at_all():
 
 def test_a_fedpub_client_trains_its_mask_and_embeds_the_same_random_graph_as_the_others():
     def reply_of(name, rate):
-        client = Client(SimulatedHolding(INPUTS, None, None, None), GCN, Dice(3, name, len(name)))
+        client = Client(SimulatedHolding(INPUTS, None, None), GCN, Dice(3, name, len(name)))
         values = {"steps": 2, "rate": rate, "purpose": "", "validate": False}
         order = Parcel({"model": MODEL, "mask": fedpub.new_mask(MODEL)}, values)
         return fedpub.train_masked.run(client, order).arrays

@@ -135,7 +135,10 @@ def test_a_model_that_knows_only_links_is_caught_by_the_link_test_alone():
         return Answers(graph.labels, noise[0], noise[1] + pull * (graph.adjacency @ trained))
 
     models = [answers(0), answers(0), answers(3)]
-    found = [trials.membership(graph, models), trials.links(graph, models, random)]
+    found = [
+        trials.membership(graph, models, np.arange(1500)),
+        trials.links(graph, models, random, graph.adjacency),
+    ]
     nodes, links = (RankSums.of(trial, with_histograms=False) for trial in found)
     errors = [
         abs(s.auc(model) - 0.5) / s.standard_error(model)
@@ -149,4 +152,14 @@ def test_a_class_that_one_of_the_models_lacks_is_left_out():
     graph = small_graph(300)
     full = Answers(graph.labels, *rng().normal(size=(2, 300, 3)))
     fewer = replace(full, labels=np.where(graph.labels == 2, UNLABELLED, graph.labels))
-    assert len(trials.membership(graph, [full, fewer]).trained_on) == 200
+    assert len(trials.membership(graph, [full, fewer], np.arange(300)).trained_on) == 200
+
+
+def test_of_what_was_trained_on_only_the_erased_is_tested():
+    graph = small_graph(300)
+    models, erased = [Answers(graph.labels, *rng().normal(size=(2, 300, 3)))], np.arange(50)
+    nodes = trials.membership(graph, models, erased).trained_on
+    assert nodes.sum() == (graph.parts[erased] == Part.TRAIN).sum()
+    assert (~nodes).sum() == np.isin(graph.parts, (Part.VAL, Part.TEST)).sum()
+    links = trials.links(graph, models, rng(), 0 * graph.adjacency).trained_on
+    assert len(links) > 0 == links.sum()

@@ -39,6 +39,8 @@ def test_every_point_of_a_built_in_suite_can_run_and_has_the_controls(name):
             assert set(point.published) <= set(settings.methods)
             if name == "tuning":
                 assert (settings.score_on, min(settings.seeds) >= 100) == ("val", True)
+            elif settings.request != "client":
+                assert {"none", "retrain"} <= set(settings.methods)
             else:
                 assert {"recovery", "retrain-early", "rebuild"} <= set(settings.methods)
                 assert (settings.seeds, settings.audit) == ((0, 1, 2, 3, 4), True)

@@ -11,10 +11,13 @@ from pathlib import Path
 
 import pytest
 
+from fedunlearn import api
+from fedunlearn.deployment.cache import CACHE
 from fedunlearn.errors import FedunlearnError
 from fedunlearn.store.manifest import FORMAT
 from strategies import resuming
 from tests.banks import bank, banks, write_client
+from tests.erasing import request_file
 from tests.sites import HASTY, Sites
 
 target = Path(__file__).with_name(f"format-{FORMAT}")
@@ -29,10 +32,13 @@ with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as m
     store.forget(
         "e", method="regen-dp", without="a", audit=True, reference="case 7", received="2026-03-31"
     )
+    request = request_file(Path(scratch), "nodes", ["b-001", "b-002"])
+    api.State(sites["b"].state).erase(sites.federation / "b", **request)
     sites["b"].die_at("train", 2)
-    with suppress(FedunlearnError):  # leaves the request pending, with a saved round
-        store.forget("d", method="regen", without="a", settings=HASTY)
-    shutil.rmtree(target, ignore_errors=True)
-    shutil.copytree(store.path, target, ignore=shutil.ignore_patterns("lock"))
+    with suppress(FedunlearnError):  # leaves both requests pending, with a saved round
+        store.forget("d", method="recovery", without="a", settings=HASTY)
+    for folder, copy in ((store.path, target), (sites["b"].state, Path(f"{target}-state"))):
+        shutil.rmtree(copy, ignore_errors=True)
+        shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("lock", CACHE))
     probabilities = store.predict(write_client(Path(scratch, "a"), bank("a"))).probabilities[:3]
     target.with_suffix(".json").write_text(json.dumps(probabilities.tolist()) + "\n")

@@ -11,7 +11,8 @@ from fedunlearn import api
 from fedunlearn.errors import FedunlearnError
 from fedunlearn.store.ledger import bound_keys
 from fedunlearn.store.manifest import FORMAT, read_manifest
-from tests.banks import banks, model_in
+from tests.banks import banks, model_in, trained
+from tests.erasing import sha256, without
 from tests.sites import Sites
 
 HERE = Path(__file__).parent
@@ -31,6 +32,8 @@ def sites(tmp_path, monkeypatch):
 def store(number, sites, tmp_path):
     """The first format's clients are in a folder, and the later ones' on a SuperLink."""
     path = shutil.copytree(HERE / f"format-{number}", tmp_path / "store")
+    if number >= 3:  # with the erasures that a member keeps
+        shutil.copytree(HERE / f"format-{number}-state", sites["b"].state)
     return api.Store(path, federation=sites.federation if number == 1 else None)
 
 
@@ -40,9 +43,10 @@ def test_it_opens_whole_and_predicts_as_it_did(number, store, tmp_path):
     deployment = ("link", ["a"], ["a"], list("abcde")) if number > 1 else ("", [], [], [])
     keys = list(bound_keys(manifest.ledger))
     assert (status.superlink, status.absent, status.unconfirmed, keys) == deployment
-    assert [(r.method, r.state) for r in status.requests] == [
-        ("regen-dp", "done"),
-        ("regen", "pending"),
+    pending = [("regen", "d")] if number < 3 else [("recovery", "d"), ("recovery", "2 nodes at b")]
+    assert [(r.method, r.subject, r.state) for r in status.requests] == [
+        ("regen-dp", "e", "done"),
+        *((*request, "pending") for request in pending),
     ]
     assert model_in(store).sha256 == status.model.sha256
     assert [entry.digest() for entry in manifest.ledger] == [
@@ -56,15 +60,19 @@ def test_it_opens_whole_and_predicts_as_it_did(number, store, tmp_path):
 
 def test_it_verifies_and_has_a_report(store, tmp_path):
     assert store.verify(replay=False).passed
-    assert [request.leavers for request in store.report(tmp_path).requests] == [["e"], ["d"]]
+    assert [request.subject for request in store.report(tmp_path).requests][:2] == ["e", "d"]
 
 
-def test_its_life_goes_on(store, sites):
+def test_its_life_goes_on(number, store, sites, tmp_path):
     for name in "abcd" if store.status().superlink else ():
         store.rebind(name, sites[name].key_file)
     assert store.resume(settings={"learning-rate": 0.02}).clients == list("abc")
     status = store.forget("c")
     assert (status.residue, status.format) == ([], FORMAT)
+    left = banks("ab")
+    left["b"] = without(left["b"], "nodes", ["b-001", "b-002"] * (number >= 3))
+    never = trained(tmp_path / "never", left, hidden=4)
+    assert sha256(never) == store.forget("c", method="retrain").model.sha256
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_an_identifier_is_refused_until_it_is_ignored_or_kept(name, tmp_path):
         f"'{name}': it looks like an identifier.*--ignore-column.*--keep-column", problem
     )
     (sent,) = [c for c in survey.survey_tables(tables["b"], 0).columns.values() if c.name == name]
-    assert (sent.sums, sent.categories) == (None, {})
+    assert (sent.summary, sent.categories) == (None, [])
 
     ignored, kept = (understand(tmp_path, **{role: [name]})[0] for role in ("ignore", "keep"))
     assert ignored.findings.problems == kept.findings.problems == []

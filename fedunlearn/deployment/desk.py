@@ -1,0 +1,63 @@
+"""Where a member's operator files requests. It needs no server, and sends nothing."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fedunlearn.deployment.copy import Copy
+from fedunlearn.erasure.book import Book
+from fedunlearn.erasure.request_file import draft_request
+from fedunlearn.errors import InputError
+from fedunlearn.records import Record
+from fedunlearn.store.ledger import Erasure, PartKind
+from fedunlearn.store.plan import OTHER_COPIES
+from fedunlearn.tables.source import Source
+
+HERE = "this member"
+
+
+class Filed(Record):
+    """A request as the member's book has it or, unless it is `saved`, would have it."""
+
+    erasure: Erasure
+    saved: bool
+    served: bool
+    notes: list[str]
+
+    def __str__(self) -> str:
+        if self.served:
+            return f"This very request, for {self.erasure}, has been served already."
+        lines = [
+            f"{'Filed' if self.saved else 'To be filed'}: erase {self.erasure}.",
+            "The model still holds that data until the server's operator runs `forget --resume`. "
+            "The server learns only the kind and the number.",
+        ]
+        return "\n".join([*lines, OTHER_COPIES, *self.notes])
+
+
+@dataclass(frozen=True)
+class Desk:
+    state: Path
+
+    def waiting(self) -> list[Erasure]:
+        mark, book = Copy.read(self.state).mark, Book(HERE, self.state)
+        return [filing.told_by(HERE) for filing in book.filings if filing.mark > mark]
+
+    def copy_with_warnings(self) -> Copy:
+        copy = Copy.read(self.state)
+        late = [f"The model still holds {own}, filed for erasure." for own in self.waiting()]
+        return replace(copy, warnings=copy.warnings + late)
+
+    def file(self, data: Path, kind: PartKind, path: Path, *, dry_run: bool) -> Filed:
+        if not data.is_dir():
+            raise InputError(
+                f"{data} is not a folder. Give --data the one with this member's tables."
+            )
+        copy = Copy.read(self.state)
+        source = Source(data, HERE, copy.columns, self.state)
+        source.book.until(copy.mark)  # a book that was lost must not be begun anew
+        draft = draft_request(source, kind, path)
+        if not dry_run:
+            source.book.remember(draft.held)
+            source.book.save()
+        erasure, served = draft.filing.told_by(HERE), draft.filing.mark <= copy.mark
+        return Filed(erasure=erasure, saved=not dry_run, served=served, notes=draft.notes)

@@ -1,0 +1,138 @@
+"""From the file that names what is to be erased to a request in the client's book.
+
+No message quotes a cell, since logs would then hold the very ids that are to go.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from fedunlearn.erasure.book import Filing
+from fedunlearn.erasure.contents import count_absent, names_in
+from fedunlearn.errors import InputError
+from fedunlearn.store.ledger import PartKind
+from fedunlearn.tables.cells import Cells, UnreadableError, read_cells
+from fedunlearn.tables.exclusions import Pseudonyms, Role, pseudonyms
+from fedunlearn.tables.findings import Findings, refusal
+from fedunlearn.tables.links import ENDS
+from fedunlearn.tables.source import Source
+from fedunlearn.tables.spelling import column_key, fold, trim
+from fedunlearn.tables.table import Table, find_header, named_table, table_below
+
+_COLUMNS = {"nodes": ("id",), "edges": ENDS, "features": ("id", "feature")}
+_NEVER_HELD = (
+    "{} has never held this id, so nothing is erased. Ids are text: write it as its tables do, "
+    "with the same letter case and zeros."
+)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A request that is in the book, but not saved. `notes` say what its user should know."""
+
+    filing: Filing
+    notes: list[str]
+    held: Pseudonyms
+
+
+def draft_request(source: Source, kind: PartKind, path: Path) -> Draft:
+    book, tables = source.book, source.tables(source.book.last_mark)
+    held = np.union1d(book.held(), names_in(tables, book.key))
+    table, keys = _read(path, kind, column_key(source.columns.id))
+    finder = _Finder(table, book.key, held, source.client)
+    if kind == "features":
+        items = finder.features(*keys)
+    else:
+        ends = [finder.ids(key) for key in keys]
+        items = ends[0] if kind == "nodes" else ends[0] + ends[1]
+    if table.findings.problems:
+        # Tables that cannot be read may be why an id is not known.
+        raise refusal(table.findings.problems + ([] if tables.nodes else tables.findings.problems))
+    ids = pseudonyms(book.key, "id", tables.nodes.ids if tables.nodes else ())
+    if len(ids) and np.isin(ids, items).all():
+        raise InputError(f"{path} names every node of {source.client}. Forget the client instead.")
+
+    filing, notes = book.add(kind, items), []
+    if absent := count_absent(kind, filing.items, tables, book.key):
+        notes.append(
+            f"{source.client}: {absent:,} of the {len(filing.items):,} {kind} named are not in its "
+            "tables now, or are erased already. They stay out if they come back."
+        )
+    return Draft(filing, notes, held)
+
+
+def _read(path: Path, kind: PartKind, own_id: str) -> tuple[Table, list[str]]:
+    """Return the table, and the keys of the columns that count."""
+    wanted = [(own_id, key) if key == "id" else (key,) for key in _COLUMNS[kind]]
+    try:
+        keys = [key for choices in wanted for key in choices]
+        cells = read_cells(path, keys, may_be_a_list=kind == "nodes")
+    except UnreadableError as error:
+        raise InputError(f"{path}: {error}") from None
+    findings, header = Findings(), find_header(cells, *wanted)
+    if header is None:
+        table = _without_header(path, cells, _COLUMNS[kind], findings)
+    else:
+        table = table_below(str(path), cells, header, findings)
+    if table is None or findings.problems:
+        raise refusal(findings.problems)
+    if len(table) == 0:
+        raise InputError(f"{path} has a header, but names no {kind}.")
+    return table, [next(key for key in choices if key in table.names) for choices in wanted]
+
+
+def _without_header(
+    path: Path, cells: Cells, names: Collection[str], findings: Findings
+) -> Table | None:
+    """A bare list is safe to take, since every one of its rows must name what the client held."""
+    used = [at for at in range(cells.grid.shape[1]) if any(map(trim, cells.grid[:, at]))]
+    if len(used) != len(names):
+        raise InputError(f"{path} needs a header with {' and '.join(map(repr, names))}.")
+    return named_table(str(path), replace(cells, grid=cells.grid[:, used]), list(names), findings)
+
+
+@dataclass(frozen=True, eq=False)
+class _Finder:
+    """Refuses, in the table's findings, each row that names what is not among `held`."""
+
+    table: Table
+    key: bytes
+    held: Pseudonyms
+    client: str
+
+    def ids(self, column: str) -> Pseudonyms:
+        ids, empty = (
+            self._of("id", self.table[column].values, column),
+            self.table[column].rows_with(""),
+        )
+        self.table.refuse(column, empty, "no id. Fill it in, or delete the row.")
+        unknown = np.setdiff1d(np.flatnonzero(~np.isin(ids, self.held)), empty)
+        cause = _NEVER_HELD.format(self.client)
+        if len(unknown) and self.table.cells.lines[unknown[0]] == 1:
+            cause += f" If this is the header, write '{column}' there."
+        self.table.refuse(column, unknown, cause)
+        return ids
+
+    def features(self, id_column: str, column: str) -> Pseudonyms:
+        """A name that both a column and a sparse feature have stands for both."""
+        ids, written = self.ids(id_column), self.table[column].values
+        names = np.array(
+            [
+                self._of("column", list(map(column_key, written)), column),
+                self._of("sparse", list(map(fold, written)), column),
+            ]
+        )
+        known = np.isin(names, self.held)
+        self.table.refuse(
+            column,
+            np.flatnonzero(~known.any(axis=0)),
+            f"{self.client} has never had this feature, so nothing is erased. Name a column of its "
+            "nodes, but not the id, label or split; or a sparse feature.",
+        )
+        entries: Pseudonyms = (ids + names)[known]
+        return entries
+
+    def _of(self, role: Role, values: list[str], column: str) -> Pseudonyms:
+        return pseudonyms(self.key, role, values)[self.table[column].codes]

@@ -1,0 +1,61 @@
+"""The client steps of a request for nodes, edges or features. Only counts and marks go back."""
+
+from pathlib import Path
+
+from fedunlearn.erasure.contents import count_absent, names_in
+from fedunlearn.erasure.request_file import draft_request
+from fedunlearn.errors import InputError
+from fedunlearn.replies import require_amounts
+from fedunlearn.steps import Client, Parcel, Step
+from fedunlearn.store.ledger import Erasure
+from fedunlearn.tables.holding import TableHolding, tables_of
+
+
+def _check_list(order: Parcel, reply: Parcel) -> None:
+    for erasure in reply.values["erasures"]:
+        Erasure.model_validate(erasure)
+
+
+@Step.checked_by(_check_list)
+def list_requests(client: Client, order: Parcel) -> Parcel:
+    """Those that the server does not know of yet."""
+    held = tables_of(client)
+    new = held.source.book.after(held.marks.now)
+    return Parcel(
+        values={"erasures": [own.told_by(client.dice.client).model_dump() for own in new]}
+    )
+
+
+@Step.checked_by(lambda order, reply: require_amounts(reply.values, "absent"))
+def count_absent_items(client: Client, order: Parcel) -> Parcel:
+    """How much of what is to be erased now is gone from the tables already."""
+    held = tables_of(client)
+    book, tables = held.source.book, held.source.tables(held.marks.before)
+    new = book.until(held.marks.now)[len(book.until(held.marks.before)) :]
+    absent = sum(count_absent(own.kind, own.items, tables, book.key) for own in new)
+    return Parcel(values={"absent": absent})
+
+
+# On one machine, the command's user speaks for every client. These two run in its own process.
+
+
+@Step
+def read_request(client: Client, order: Parcel) -> Parcel:
+    source = _on_this_machine(client).source
+    draft = draft_request(source, order.values["kind"], Path(order.values["file"]))
+    erasure = draft.filing.told_by(source.client)
+    return Parcel(values={"erasure": erasure.model_dump(), "notes": draft.notes})
+
+
+@Step
+def file_request(client: Client, order: Parcel) -> Parcel:
+    held = _on_this_machine(client)
+    held.source.book.remember(names_in(held.source.tables(held.marks.before), held.source.book.key))
+    held.source.book.save()
+    return Parcel()
+
+
+def _on_this_machine(client: Client) -> TableHolding:
+    if type(held := tables_of(client)) is not TableHolding:
+        raise InputError("a member's requests are filed at its own machine")
+    return held

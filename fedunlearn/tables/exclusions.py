@@ -1,0 +1,80 @@
+"""What has been erased from a client's tables, known only by keyed hashes.
+
+It goes as soon as a table has its header, so no later step can tell that it was ever there.
+"""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedunlearn.tables.cells import Cells
+from fedunlearn.tables.spelling import fold
+from fedunlearn.tables.table import Column, Table
+
+Pseudonyms = NDArray[np.uint64]
+Role = Literal["id", "column", "sparse"]
+
+
+def pseudonyms(key: bytes, role: Role, texts: Iterable[str]) -> Pseudonyms:
+    """An edge's is the sum of its ends', and a feature's the sum of its node's and its name's."""
+    digests = (
+        hashlib.blake2b(text.encode(), digest_size=8, key=key, person=role.encode()).digest()
+        for text in texts
+    )
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+@dataclass(frozen=True, eq=False)
+class Exclusions:
+    """`erased` has the pseudonyms of `nodes`, `edges` and `features`, for those that have any."""
+
+    key: bytes = b""
+    erased: Mapping[str, Pseudonyms] = field(default_factory=dict)
+
+    def from_nodes(self, table: Table, id_column: str) -> Table:
+        """An erased feature's cell is left empty."""
+        if not self.erased:
+            return table
+        ids = self._of(table[id_column])
+        stays = np.flatnonzero(~self._has("nodes", ids))
+        table, ids = table.take(stays), ids[stays]
+        if "features" in self.erased:
+            for at, name in enumerate(pseudonyms(self.key, "column", table.names)):
+                table.cells.grid[self._has("features", ids + name), at] = ""
+        return table
+
+    def from_edges(self, table: Table) -> Table:
+        if not self.erased:
+            return table
+        source, target = self._of(table["source"]), self._of(table["target"])
+        lost_an_end = self._has("nodes", source) | self._has("nodes", target)
+        return table.take(np.flatnonzero(~(lost_an_end | self._has("edges", source + target))))
+
+    def from_sparse(self, table: Table, id_column: str) -> Table:
+        if not self.erased:
+            return table
+        ids, names = self._of(table[id_column]), table["feature"]
+        entries = ids + pseudonyms(self.key, "sparse", map(fold, names.values))[names.codes]
+        gone = self._has("nodes", ids) | self._has("features", entries)
+        return table.take(np.flatnonzero(~gone))
+
+    def from_cells(self, cells: Cells) -> Cells:
+        """For a table without a header: empty each row that names an erased node anywhere."""
+        if "nodes" not in self.erased:
+            return cells
+        named = self._has("nodes", self._of(Column.of(cells.grid.ravel().tolist())))
+        gone = named.reshape(cells.grid.shape).any(axis=1, keepdims=True)
+        return replace(cells, grid=np.where(gone, "", cells.grid))
+
+    def _of(self, ids: Column) -> Pseudonyms:
+        return pseudonyms(self.key, "id", ids.values)[ids.codes]
+
+    def _has(self, kind: str, items: Pseudonyms) -> NDArray[np.bool_]:
+        return np.isin(items, self.erased.get(kind, items[:0]))
+
+
+NOTHING = Exclusions()

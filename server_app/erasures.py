@@ -1,0 +1,43 @@
+"""Requests for nodes, edges and features. Clients file them, and the server learns of them here."""
+
+from collections.abc import Sequence
+
+from fedunlearn.erasure import steps
+from fedunlearn.errors import InputError
+from fedunlearn.steps import Parcel
+from fedunlearn.store.ledger import Erasure
+from fedunlearn.tasks import Arguments
+from strategies.federation import Call, Federation
+
+
+def read_request(federation: Federation, given: Arguments) -> tuple[list[Erasure], list[str]]:
+    """Have the clients `at` read the user's file. Returns what they found, and their notes."""
+    order = Parcel(values={"kind": given.kind, "file": given.file})
+    replies = [
+        own.values for own in federation.ask(Call(steps.read_request, given.at, order)).values()
+    ]
+    notes = [note for reply in replies for note in reply["notes"]]
+    return [Erasure(**reply["erasure"]) for reply in replies], notes
+
+
+def file_request(federation: Federation, clients: Sequence[str]) -> None:
+    federation.ask(Call(steps.file_request, clients))
+
+
+def unknown_requests(federation: Federation, clients: Sequence[str]) -> list[Erasure]:
+    """Those that come after the federation's marks. No client can file one for another."""
+    replies = federation.ask(Call(steps.list_requests, clients))
+    return [
+        Erasure(**erasure | {"client": name})
+        for name, reply in replies.items()
+        for erasure in reply.values["erasures"]
+    ]
+
+
+def require_erased_data(federation: Federation, holders: Sequence[str], method: str) -> None:
+    for name, reply in federation.ask(Call(steps.count_absent_items, holders)).items():
+        if absent := reply.values["absent"]:
+            raise InputError(
+                f"{name}: {absent:,} of the items to erase are not in its tables, or are erased "
+                f"already, and '{method}' works on them. The default method does not, and is exact."
+            )
