@@ -51,6 +51,12 @@ def test_the_evidence_page_ends_in_a_replayed_and_audited_request(tmp_path):
     assert all(request[key] for key in ("replayed", "verdict", "reference", "received"))
 
 
+def test_the_erasure_page_serves_two_queued_requests_with_one_model(tmp_path):
+    assert "replayed: " in shell(*blocks((ROOT / "docs/erasure.md").read_text(), "sh"), tmp_path)
+    requests = api.Store(tmp_path / "store").status().requests
+    assert [(own.kind, own.state) for own in requests] == [("nodes", "done"), ("features", "done")]
+
+
 def test_a_method_and_a_backbone_in_one_file_give_the_same_models_on_both_engines(tmp_path):
     page = (ROOT / "docs/extending.md").read_text()
     (tmp_path / "mine.py").write_text(*blocks(page, "python"))
