@@ -51,7 +51,7 @@ class Poison:
         links = rng.choice(ends, (self.nodes, form.edges or 2 * len(ends) // graph.size))
 
         def triggered(part: Part) -> Graph:
-            """All get the trigger at once; to tune on fewer nodes, test nodes fill up the number."""
+            """All get the trigger at once. For tuning, test nodes fill up their number."""
             scored, tests = graph.nodes(part), graph.nodes(Part.TEST)
             stamp = np.zeros((graph.size, 1), np.float32)
             stamp[np.union1d(scored, tests[len(scored) :])] = 1
