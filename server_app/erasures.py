@@ -34,10 +34,17 @@ def unknown_requests(federation: Federation, clients: Sequence[str]) -> list[Era
     ]
 
 
-def require_erased_data(federation: Federation, holders: Sequence[str], method: str) -> None:
+def require_same_ids(federation: Federation, clients: Sequence[str]) -> None:
+    if erasing := [name for name in clients if federation.marks[name].now]:
+        federation.ask(Call(steps.require_same_ids, erasing))
+
+
+def require_erased_data(
+    federation: Federation, holders: Sequence[str], method: str, exact: str
+) -> None:
     for name, reply in federation.ask(Call(steps.count_absent_items, holders)).items():
         if absent := reply.values["absent"]:
             raise InputError(
                 f"{name}: {absent:,} of the items to erase are not in its tables, or are erased "
-                f"already, and '{method}' works on them. The default method does not, and is exact."
+                f"already, and '{method}' works on them. --method {exact} does not, and is exact."
             )

@@ -34,6 +34,7 @@ DATABASE = (
     "warning: this SuperLink has a --database, whose files still hold old models. Stop it, delete "
     "them, and run it without one."
 )
+QUEUED = "For now it will only be recorded. All of this happens at `forget --resume`."
 NOTHING_WAITS = "no request is waiting, and the ledger's finished ones cannot be changed."
 WITHOUT = "--without NAME leaves out a member that cannot be reached."
 PENDING = (
@@ -95,7 +96,7 @@ class Forgetting:
             named, self._notes = erasures.read_request(self._members.federation, task.given)
             self._filed = Filed(named)
             self.collect(task.given.at)
-        self._check_names(task.given.columns.named)
+        self._check_columns()
         if work.plan.asks_leavers:
             self._leavers = self._require_leavers()
 
@@ -113,7 +114,10 @@ class Forgetting:
         self.work = work = decide(self._manifest, self._task, self._histories, self._filed)
         self._use_marks()
         if work.method.asks_leavers and work.request.holders:
-            erasures.require_erased_data(federation, work.request.holders, work.plan.method)
+            methods = work.plan.method, default_method(work.settings)
+            erasures.require_erased_data(federation, work.request.holders, *methods)
+        if found and not clients:
+            self._check_columns()
 
     def file(self) -> None:
         if clients := self._task.given.at:
@@ -139,7 +143,11 @@ class Forgetting:
             work, late = self.work, ", ".join(self.late_members())
             if not work.entries:
                 return {"notes": [f"The current model will be sent to {late}."] * bool(late)}
-            notes = self._notes + ([] if self._task.federation else [COPIES])
+            notes = (
+                self._notes
+                + [QUEUED] * self._task.given.queue
+                + ([] if self._task.federation else [COPIES])
+            )
             if work.plan.guarantee == "approximate":
                 members.job_as_before(self._old.schema, remaining)
                 reveals = work.method.asks_leavers and bool(work.request.holders)
@@ -214,9 +222,11 @@ class Forgetting:
         staying = [erasure for erasure in plan.erasures if erasure.client not in plan.leavers]
         self._members.federation.marks = self._manifest.marks(staying)
 
-    def _check_names(self, names: tuple[str, ...]) -> None:
-        """A mistyped --ignore-column would leave the column in the model."""
-        known = self._manifest.columns.only or ()
+    def _check_columns(self) -> None:
+        """Other ids would undo erasures, and a mistyped --ignore-column leave the column in."""
+        if self.work.columns.keyed().id != self._manifest.columns.keyed().id:
+            erasures.require_same_ids(self._members.federation, self.work.request.remaining)
+        names, known = self._task.given.columns.named, self._manifest.columns.only or ()
         if new := [name for name in names if column_key(name) not in known]:
             surveys, _ = self._members.survey(self.work.request.remaining)
             if unknown := absent_columns(surveys, new):

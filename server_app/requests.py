@@ -6,10 +6,17 @@ from typing import Any
 
 from fedunlearn.catalog import METHODS
 from fedunlearn.dates import read_past_date
-from fedunlearn.errors import InputError
+from fedunlearn.errors import InputError, with_remedy
 from fedunlearn.options import choose
 from fedunlearn.settings import StoreSettings
-from fedunlearn.store.ledger import Erasure, Requested, as_last_recorded, request_states, unserved
+from fedunlearn.store.ledger import (
+    Erasure,
+    Requested,
+    as_last_recorded,
+    request_states,
+    subject_of,
+    unserved,
+)
 from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.plan import Plan
 from fedunlearn.tables.columns import Columns
@@ -64,13 +71,18 @@ def decide(
 
     settings = _settings_for(manifest, given)
     columns = manifest.for_requests.columns.updated(given.columns)
-    as_before = waiting[-1].method if waiting and not given.names_a_request else ""
+    joins = waiting and given.queue and waiting[-1].guarantee == "exact"
+    as_before = waiting[-1].method if joins or (waiting and not given.names_a_request) else ""
     name = METHODS.check(given.method or as_before or default_method(settings))
     method = load_method(name, settings)
     if method.guarantee is None:
         raise InputError(f"'{name}' gives no guarantee: it is a control for experiments.")
-    for kind in filter(None, [given.kind, *(own["kind"] for own in asked)]):
-        require_serves(name, method, kind)
+    if given.kind:
+        require_serves(name, method, given.kind)
+    for own in asked:
+        subject = subject_of(own["leavers"], own["erasures"])
+        with with_remedy(f"To forget {subject}, give --method {default_method(settings)}."):
+            require_serves(name, method, own["kind"])
     if method.guarantee == "approximate":
         check_approximate(manifest, request, erasures, waiting, name)
         # What counts for a history is how the model was trained.
@@ -146,7 +158,10 @@ def _requests(manifest: Manifest, given: Arguments, filed: Filed) -> list[dict[s
     paperwork = _paperwork(given)
     for own in requests:
         is_named = {*own["leavers"], *own["erasures"]} & {*leavers, *erasures}
-        own |= paperwork if is_named or not given.names_a_request else {}
+        if is_named or (len(requests) == 1 and not given.names_a_request):
+            own |= paperwork
+        elif not given.names_a_request:  # each of several keeps its own case number
+            own |= {key: value for key, value in paperwork.items() if not own.get(key)}
     return requests
 
 

@@ -38,6 +38,11 @@ class Node:
         return Path(self.config["state"])
 
     @property
+    def files(self):
+        """Those in its state folder, but for its pseudonyms."""
+        return sorted(path.name for path in self.state.iterdir() if path.name != "erasures")
+
+    @property
     def steps(self):
         """The name and round of each step that it was sent."""
         orders = [m for m in self.received if m.metadata.message_type == wire.STEP]

@@ -73,7 +73,8 @@ class Audit(Record):
     def meaning(self) -> str:
         tested = [test.models for test in self.tests if test.models]
         if not tested:
-            return "There were too few nodes to test, among those trained on or those held out."
+            few = "There were too few nodes to test, among those trained on or those held out."
+            return few + " The tables have changed, and may have lost them." * bool(self.changed)
         sentences = [_MEANINGS[self.verdict]]
         if self.verdict == "inconclusive" and any(own["old"].flagged for own in tested):
             sentences = [_TOO_WIDE]

@@ -134,6 +134,8 @@ def forget(call: argparse.Namespace) -> None:
 
 def erase(call: argparse.Namespace) -> None:
     """at a member of a deployment, file a request for nodes, edges or features"""
+    if (user_path(call.state) / MANIFEST).exists():
+        raise InputError(f"{call.state} is a store. On one machine, use `forget --at NAME`.")
     state, what = api.State(call.state), api.What(nodes=call.nodes, edges=call.edges)
     what["features"] = call.features
     if call.dry_run or not call.yes:

@@ -3,8 +3,11 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from fedunlearn.deployment.copy import Copy
 from fedunlearn.erasure.book import Book
+from fedunlearn.erasure.contents import are_familiar, names_in
 from fedunlearn.erasure.request_file import draft_request
 from fedunlearn.errors import InputError
 from fedunlearn.records import Record
@@ -48,16 +51,24 @@ class Desk:
         return replace(copy, warnings=copy.warnings + late)
 
     def file(self, data: Path, kind: PartKind, path: Path, *, dry_run: bool) -> Filed:
-        if not data.is_dir():
-            raise InputError(
-                f"{data} is not a folder. Give --data the one with this member's tables."
-            )
         copy = Copy.read(self.state)
         source = Source(data, HERE, copy.columns, self.state)
         source.book.until(copy.mark)  # a book that was lost must not be begun anew
+        if not (tables := source.tables(source.book.last_mark)).nodes:
+            raise InputError(
+                f"--data {data} has no table of nodes that can be read. Name this member's folder."
+            )
         draft = draft_request(source, kind, path)
+        # Another member's tables would vouch for ids that this one has never held.
+        familiar = are_familiar(tables, source.book)
+        if not (familiar or np.isin(draft.ids, source.book.held()).all()):
+            raise InputError(
+                f"most ids in {data} are new to this member, and so are some in {path}. Give "
+                "--data its own tables; if these are, delete those rows, which no model has seen."
+            )
         if not dry_run:
-            source.book.remember(draft.held)
+            if familiar:
+                source.book.remember(names_in(tables, source.book.key))
             source.book.save()
         erasure, served = draft.filing.told_by(HERE), draft.filing.mark <= copy.mark
         return Filed(erasure=erasure, saved=not dry_run, served=served, notes=draft.notes)

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 from fedunlearn import training_steps
 from fedunlearn.deployment.cache import load_graph, purge_graph, save_graph
@@ -9,6 +10,8 @@ from fedunlearn.deployment.copy import Copy
 from fedunlearn.errors import InputError
 from fedunlearn.graphs.graph import Graph
 from fedunlearn.steps import Client, Parcel, Step
+from fedunlearn.store.ledger import Marks
+from fedunlearn.store.manifest import COPY
 from fedunlearn.store.tensors import Model
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.holding import TableHolding
@@ -21,6 +24,13 @@ class SiteHolding(TableHolding):
     """`expected` is the tables' fingerprint from the start of the task, or "" at that start."""
 
     expected: str
+
+    @cached_property
+    def marks(self) -> Marks:
+        """A new store knows of no erasures, but the last model that was sent here does."""
+        if self.told is None and (self.state / COPY).exists():
+            self.source.book.until(Copy.read(self.state).mark)
+        return super().marks
 
     def read_graph(self) -> Graph:
         if not self.expected:

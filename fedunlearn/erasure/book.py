@@ -67,7 +67,8 @@ class Book:
 
     def held(self) -> Pseudonyms:
         path = self._folder / HELD
-        return _load(path) if path.exists() else np.zeros(0, np.uint64)
+        with self._refusing_damage():
+            return _load(path) if path.exists() else np.zeros(0, np.uint64)
 
     def add(self, kind: PartKind, items: Pseudonyms) -> Filing:
         """The same request again is the one that is there."""
@@ -107,7 +108,7 @@ class Book:
         if not self._folder.is_dir():
             return b"", []
         filings: list[Filing] = []
-        try:
+        with self._refusing_damage():
             paths = sorted(self._folder.glob("[0-9]*.*.npy"))
             key = (
                 (self._folder / KEY).read_bytes() if paths or (self._folder / KEY).exists() else b""
@@ -117,12 +118,17 @@ class Book:
                 filings.append(_next_filing(key, filings, cast(PartKind, kind), _load(path)))
                 if filings[-1].mark != mark:
                     raise ValueError(mark)
+        return key, filings
+
+    @contextmanager
+    def _refusing_damage(self) -> Iterator[None]:
+        try:
+            yield
         except (FileNotFoundError, ValueError, EOFError):
             raise InputError(
                 f"{self.client}: the folder '{FOLDER}' in its state folder is damaged, so erased "
                 "data could come back. Restore it from a copy, or forget the whole client."
             ) from None
-        return key, filings
 
     def _overtaken(self) -> FedunlearnError:
         return FedunlearnError(f"{self.client}: another command has written meanwhile. Try again.")

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fedunlearn.erasure.book import Book
 from fedunlearn.store.ledger import PartKind
 from fedunlearn.tables.columns import SPLIT
 from fedunlearn.tables.exclusions import Pseudonyms, pseudonyms
@@ -19,6 +20,12 @@ def names_in(tables: Tables, key: bytes) -> Pseudonyms:
             pseudonyms(key, "sparse", tables.sparse.names if tables.sparse else ()),
         ]
     )
+
+
+def are_familiar(tables: Tables, book: Book) -> bool:
+    """Whether most of the ids are ones that the client has trained on, if it has any on record."""
+    ids, held = pseudonyms(book.key, "id", tables.nodes.ids if tables.nodes else ()), book.held()
+    return len(held) == 0 or 2 * int(np.isin(ids, held).sum()) > len(ids)
 
 
 def count_absent(kind: PartKind, items: Pseudonyms, tables: Tables, key: bytes) -> int:

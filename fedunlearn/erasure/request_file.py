@@ -5,6 +5,7 @@ No message quotes a cell, since logs would then hold the very ids that are to go
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,8 @@ from fedunlearn.erasure.contents import count_absent, names_in
 from fedunlearn.errors import InputError
 from fedunlearn.store.ledger import PartKind
 from fedunlearn.tables.cells import Cells, UnreadableError, read_cells
-from fedunlearn.tables.exclusions import Pseudonyms, Role, pseudonyms
-from fedunlearn.tables.findings import Findings, refusal
+from fedunlearn.tables.exclusions import Exclusions, Pseudonyms, Role, pseudonyms
+from fedunlearn.tables.findings import Findings
 from fedunlearn.tables.links import ENDS
 from fedunlearn.tables.source import Source
 from fedunlearn.tables.spelling import column_key, fold, trim
@@ -30,40 +31,45 @@ _NEVER_HELD = (
 
 @dataclass(frozen=True)
 class Draft:
-    """A request that is in the book, but not saved. `notes` say what its user should know."""
+    """A request that is in the book, but not saved. `notes` say what its user should know.
+
+    `ids` are those of all the nodes that it names.
+    """
 
     filing: Filing
     notes: list[str]
-    held: Pseudonyms
+    ids: Pseudonyms
 
 
 def draft_request(source: Source, kind: PartKind, path: Path) -> Draft:
     book, tables = source.book, source.tables(source.book.last_mark)
     held = np.union1d(book.held(), names_in(tables, book.key))
-    table, keys = _read(path, kind, column_key(source.columns.id))
+    table, keys = _read(
+        path, kind, column_key(source.columns.id), Exclusions(book.key, {"nodes": held})
+    )
     finder = _Finder(table, book.key, held, source.client)
-    if kind == "features":
-        items = finder.features(*keys)
-    else:
-        ends = [finder.ids(key) for key in keys]
-        items = ends[0] if kind == "nodes" else ends[0] + ends[1]
+    ends = [finder.ids(key) for key in keys if key != "feature"]
+    items = finder.features(ends[0]) if kind == "features" else reduce(np.add, ends)
     if table.findings.problems:
         # Tables that cannot be read may be why an id is not known.
-        raise refusal(table.findings.problems + ([] if tables.nodes else tables.findings.problems))
+        problems = table.findings.problems + ([] if tables.nodes else tables.findings.problems)
+        raise InputError("\n".join(problems))
     ids = pseudonyms(book.key, "id", tables.nodes.ids if tables.nodes else ())
     if len(ids) and np.isin(ids, items).all():
         raise InputError(f"{path} names every node of {source.client}. Forget the client instead.")
 
-    filing, notes = book.add(kind, items), []
-    if absent := count_absent(kind, filing.items, tables, book.key):
+    earlier, notes = list(book.filings), []
+    if (filing := book.add(kind, items)) in earlier:
+        notes.append(f"{source.client}: this very request has been filed before.")
+    elif absent := count_absent(kind, filing.items, tables, book.key):
         notes.append(
-            f"{source.client}: {absent:,} of the {len(filing.items):,} {kind} named are not in its "
-            "tables now, or are erased already. They stay out if they come back."
+            f"{source.client}: not in its tables now, or erased already: {absent:,} of the {kind} "
+            "named. If any comes back, it stays out."
         )
-    return Draft(filing, notes, held)
+    return Draft(filing, notes, np.concatenate(ends))
 
 
-def _read(path: Path, kind: PartKind, own_id: str) -> tuple[Table, list[str]]:
+def _read(path: Path, kind: PartKind, own_id: str, held: Exclusions) -> tuple[Table, list[str]]:
     """Return the table, and the keys of the columns that count."""
     wanted = [(own_id, key) if key == "id" else (key,) for key in _COLUMNS[kind]]
     try:
@@ -76,8 +82,16 @@ def _read(path: Path, kind: PartKind, own_id: str) -> tuple[Table, list[str]]:
         table = _without_header(path, cells, _COLUMNS[kind], findings)
     else:
         table = table_below(str(path), cells, header, findings)
+        title = replace(cells, grid=cells.grid[:header], lines=cells.lines[:header])
+        if len(above := title.lines[held.name_a_node(title)]):
+            raise InputError(f"{path}, line {above[0]}: an id above the header. Move it below.")
     if table is None or findings.problems:
-        raise refusal(findings.problems)
+        raise InputError("\n".join(findings.problems))
+    if kind == "nodes" and "feature" in table.names:
+        raise InputError(
+            f"{path} has a column 'feature', but --nodes erases whole nodes. Give it as "
+            "--features, or delete that column."
+        )
     if len(table) == 0:
         raise InputError(f"{path} has a header, but names no {kind}.")
     return table, [next(key for key in choices if key in table.names) for choices in wanted]
@@ -111,13 +125,13 @@ class _Finder:
         unknown = np.setdiff1d(np.flatnonzero(~np.isin(ids, self.held)), empty)
         cause = _NEVER_HELD.format(self.client)
         if len(unknown) and self.table.cells.lines[unknown[0]] == 1:
-            cause += f" If this is the header, write '{column}' there."
+            cause += f" A header, which a file of several columns needs, must have '{column}'."
         self.table.refuse(column, unknown, cause)
         return ids
 
-    def features(self, id_column: str, column: str) -> Pseudonyms:
+    def features(self, ids: Pseudonyms) -> Pseudonyms:
         """A name that both a column and a sparse feature have stands for both."""
-        ids, written = self.ids(id_column), self.table[column].values
+        written = self.table[column := "feature"].values
         names = np.array(
             [
                 self._of("column", list(map(column_key, written)), column),

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fedunlearn.erasure.contents import count_absent, names_in
+from fedunlearn.erasure.contents import are_familiar, count_absent, names_in
 from fedunlearn.erasure.request_file import draft_request
 from fedunlearn.errors import InputError
 from fedunlearn.replies import require_amounts
@@ -34,6 +34,20 @@ def count_absent_items(client: Client, order: Parcel) -> Parcel:
     new = book.until(held.marks.now)[len(book.until(held.marks.before)) :]
     absent = sum(count_absent(own.kind, own.items, tables, book.key) for own in new)
     return Parcel(values={"absent": absent})
+
+
+@Step
+def require_same_ids(client: Client, order: Parcel) -> Parcel:
+    """Erasures hold by id, so the column of ids may get another name, but no other values."""
+    source = tables_of(client).source
+    if (tables := source.tables(source.book.last_mark)).nodes and not are_familiar(
+        tables, source.book
+    ):
+        raise InputError(
+            f"{source.client}: the column '{source.columns.id}' has other ids than those by which "
+            "it has erased, so erased data would come back. Keep the old ids."
+        )
+    return Parcel()
 
 
 # On one machine, the command's user speaks for every client. These two run in its own process.

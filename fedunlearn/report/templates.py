@@ -19,7 +19,7 @@ It sorts records, which are the nodes of a graph, into the classes
 <dl>
 <dt>What was asked</dt>
 <dd>{% if request.kind == "client" %}To take all the data of {{ request.subject }} out of the model.
-{% else %}To take {{ request.subject }} out of the model, and out of all later ones.
+{% else %}To take {{ request.subject }} out of the model, and out of this store's later ones.
 {{ {"nodes": "A node is a record, and goes with all its links.",
     "edges": "An edge is a link between two records, which stay.",
     "features": "A feature is one value in a record, which otherwise stays."}[request.kind] }}

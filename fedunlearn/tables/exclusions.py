@@ -64,11 +64,14 @@ class Exclusions:
 
     def from_cells(self, cells: Cells) -> Cells:
         """For a table without a header: empty each row that names an erased node anywhere."""
+        return replace(cells, grid=np.where(self.name_a_node(cells)[:, None], "", cells.grid))
+
+    def name_a_node(self, cells: Cells) -> NDArray[np.bool_]:
+        """For each row, whether any of its cells is one of these nodes' ids."""
         if "nodes" not in self.erased:
-            return cells
+            return np.zeros(len(cells.grid), np.bool_)
         named = self._has("nodes", self._of(Column.of(cells.grid.ravel().tolist())))
-        gone = named.reshape(cells.grid.shape).any(axis=1, keepdims=True)
-        return replace(cells, grid=np.where(gone, "", cells.grid))
+        return np.asarray(named.reshape(cells.grid.shape).any(axis=1))
 
     def _of(self, ids: Column) -> Pseudonyms:
         return pseudonyms(self.key, "id", ids.values)[ids.codes]

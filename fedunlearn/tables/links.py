@@ -42,10 +42,12 @@ def read_edges(
     if table is None or nodes is None:
         return none
     _note_unused(table, set(ENDS))
-    table = excluded.from_edges(table)
-    ends = _find_nodes(table, ENDS, nodes)
+    # An erased row shows that the ids do match, even if all that are left lead outside.
+    written, table = len(table), excluded.from_edges(table)
+    match = len(table) < written or (header is None and excluded.name_a_node(cells).any())
+    ends = _find_nodes(table, ENDS, nodes, known_to_match=bool(match))
     inside = (ends >= 0).all(axis=0)
-    if len(table) >= FEW_CELLS and (ends >= 0).any() and not inside.any():
+    if len(table) >= FEW_CELLS and (ends >= 0).any() and not (inside.any() or match):
         cause = f"no edge has both its ids in {nodes.table.file}. Use the same ids in both."
         findings.refuse(file, cause)
     elif outside := int((~inside).sum()):
@@ -97,8 +99,8 @@ def read_sparse(
     if others and "value" not in table.names:
         findings.refuse(file, f"name its column '{others[0]}' 'value', or delete it.")
     _note_unused(table, {id_column, "feature", "value"})
-    table = excluded.from_sparse(table, id_column)
-    (rows,) = _find_nodes(table, (id_column,), nodes)
+    written, table = len(table), excluded.from_sparse(table, id_column)
+    (rows,) = _find_nodes(table, (id_column,), nodes, known_to_match=len(table) < written)
     if strangers := int((rows < 0).sum()):
         findings.note(file, f"{counted(strangers, 'row')} left out, of ids that are not nodes here")
 
@@ -134,7 +136,9 @@ def read_sparse(
     )
 
 
-def _find_nodes(table: Table, keys: tuple[str, ...], nodes: Nodes) -> Indices:
+def _find_nodes(
+    table: Table, keys: tuple[str, ...], nodes: Nodes, *, known_to_match: bool
+) -> Indices:
     """Return [keys, rows] positions, with -1 for an id that belongs to some other client."""
     found = np.array([table[key].look_up(nodes.index) for key in keys])
     alike = {_id_key(node) for node in nodes.ids} if (found < 0).any() else set()
@@ -151,7 +155,7 @@ def _find_nodes(table: Table, keys: tuple[str, ...], nodes: Nodes) -> Indices:
             f"no node has this id, but one in {nodes.table.file} has it in another spelling. "
             "Ids are text: write them alike, with the same letter case, zeros and decimals.",
         )
-    if found.size and (found < 0).all() and not respelt:
+    if found.size and (found < 0).all() and not (respelt or known_to_match):
         cause = f"none of the ids in this file is in {nodes.table.file}. Use the same ids in both."
         table.refuse(keys[0], np.zeros(1, np.int64), cause)
     return found

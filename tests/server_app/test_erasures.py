@@ -9,6 +9,7 @@ from fedunlearn.cli.main import main
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.store.manifest import read_manifest
 from fedunlearn.store.reader import read_histories
+from server_app.forget import Forgetting
 from tests.banks import (
     QUICK,
     banks,
@@ -95,6 +96,54 @@ def test_a_file_may_be_saved_in_any_way(content, store, nodes, tmp_path):
     assert store.plan(at="a", nodes=typed) == store.plan(at="a", **nodes("a-001", "a-002"))
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("a-001\nid\na-002\n", "line 1: an id above"), ("id,feature\na-001,x0\n", "as --features")],
+)
+def test_a_file_that_would_erase_too_little_or_too_much_is_refused(
+    content, message, store, tmp_path
+):
+    (typed := tmp_path / "typed.csv").write_text(content)
+    with pytest.raises(InputError, match=message):
+        store.forget(at="a", nodes=typed)
+
+
+def test_the_ids_column_may_be_renamed_but_not_replaced(store, nodes, tmp_path):
+    erased = store.forget(at="a", **nodes("a-001")).model.sha256
+    moved = api.Store(store.path, columns=api.Columns(id="account"))
+
+    def export(prefix):
+        for name, tables in clients().items():
+            rows = [[prefix + row[0], *row[1:]] for row in tables["nodes"][1:]]
+            edges = [[prefix + end for end in row] for row in tables["edges"][1:]]
+            header = ["account", *tables["nodes"][0][1:]]
+            write_client(tmp_path / "banks" / name, {"nodes": [header, *rows], "edges": edges})
+
+    export("new ")
+    with pytest.raises(InputError, match="erased data would come back"):
+        moved.forget(again=1)
+    export("")
+    assert moved.forget(again=1).model.sha256 == erased
+
+
+def test_a_client_may_lose_its_last_inner_edge(nodes, tmp_path):
+    own = clients()
+    outside = [[f"a-{n:03}", "elsewhere"] for n in range(2, 30)]
+    own["a"]["edges"] = [["source", "target"], ["a-000", "a-001"], *outside]
+    assert trained(tmp_path, own).forget(at="a", **nodes("a-000")).requests[0].state == "done"
+
+
+def test_a_request_that_was_filed_but_not_recorded_is_found(store, nodes, monkeypatch):
+    with monkeypatch.context() as crashing:
+        crashing.setattr(Forgetting, "record", lambda *arguments: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            store.forget(at="a", **nodes("a-001"))
+    assert store.status().requests == []
+    assert [(own.subject, own.state) for own in store.resume().requests] == [
+        ("1 node at a", "done")
+    ]
+
+
 def test_a_plan_shows_what_the_model_loses_and_files_nothing(tmp_path, nodes):
     own = clients()
     own["a"]["nodes"] = with_cell(own["a"]["nodes"], 0, "label", "unicorn")
@@ -113,10 +162,10 @@ def test_queued_requests_are_served_by_one_model(store, nodes, tmp_path):
     status = store.forget("c", queue=True)
     assert ([own.state for own in status.requests], sha256(store)) == (["pending"] * 3, old)
     assert "1 feature at b" in store.predict(tmp_path / "banks/a").notes[-2]
-    store.resume()
+    store.resume(reference="batch")
     first, *others = store.report(tmp_path / "report").requests
     assert {own.model_sha256 for own in [first, *others]} == {sha256(store)}
-    assert [own.reference for own in [first, *others]] == ["case 1", "", ""]
+    assert [own.reference for own in [first, *others]] == ["case 1", "batch", "batch"]
 
 
 def test_a_customer_who_came_after_training_or_in_an_older_store_can_be_erased(
@@ -197,6 +246,10 @@ def test_a_member_files_a_request_and_the_server_learns_how_many(sites, store, n
     assert state.waiting() == []
     assert erase(sites, "a", nodes("a-001", "a-002")) == 0
     assert erase(sites, "a", nodes("a-003", "a-0004")) == 2
+    with pytest.raises(InputError, match="are new to this member"):
+        state.erase(sites.federation / "b", **nodes("b-001"))
+    with pytest.raises(InputError, match="amuont"):
+        api.Store(deployed.path, columns=api.Columns(ignore="amuont")).resume()
     assert "still holds 2 nodes" in state.predict(sites.federation / "a").notes[-1]
     assert deployed.plan().subject == "2 nodes at a"
 
@@ -239,9 +292,12 @@ def test_a_new_machine_needs_the_old_ones_record(sites, nodes):
     erase(sites, "a", nodes("a-001"))
     deployed.resume()
     old, sites.members["a"] = sites["a"], sites.add("a")
+    old.online = False
     deployed.rebind("a", sites["a"].key_file)
     assert erase(sites, "a", nodes("a-002")) == 2
     with pytest.raises(InputError, match="Restore the folder 'erasures'"):
         deployed.forget("c")
+    with pytest.raises(InputError, match="Restore the folder 'erasures'"):
+        api.check(api.Deployment("link", "a"))
     shutil.copytree(old.state / "erasures", sites["a"].state / "erasures")
     assert deployed.resume().clients == ["a", "b"]

@@ -195,7 +195,7 @@ def test_a_request_goes_on_from_its_last_round(method, stop, asked_again, sites,
     expected.forget("c", method=method)
     assert outcome(store) == outcome(expected)
     before = sites["b"].steps[: sites["b"].steps.index(stop)]
-    assert [step for step, _ in before] == asked_again
+    assert [step for step, _ in before] == ["list_requests", *asked_again]
     assert not (store.path / "checkpoints").exists()
 
 
@@ -246,4 +246,4 @@ def test_a_request_purges_the_cache_that_a_broken_task_has_left(sites):
     cut_off(sites, "send_sums", 1, lambda: store.forget("c", settings=HASTY))
     assert "graph-cache.npz" in files_in(sites["a"].state)
     cut_off(sites, "survey", 0, lambda: store.resume(settings=QUICK | HASTY))
-    assert list(files_in(sites["a"].state)) == ["model.safetensors"]
+    assert sites["a"].files == ["model.safetensors"]

@@ -60,8 +60,8 @@ def test_the_models_are_the_inline_engines_and_each_member_gets_them(method, sit
         (first, ["a", "b", "c"]),
         (sha256(inline), ["a", "b"]),
     ]
-    assert list(files_in(sites["a"].state)) == ["model.safetensors"]
-    assert sorted(files_in(sites["c"].state)) == ["model.safetensors", "noise-key"]
+    assert sites["a"].files == ["model.safetensors"]
+    assert sites["c"].files == ["model.safetensors", "noise-key"]
     own, central = (
         holder.predict(sites.federation / "a") for holder in (api.State(sites["a"].state), store)
     )

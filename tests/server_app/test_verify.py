@@ -167,7 +167,7 @@ def test_a_replay_in_a_deployment_leaves_the_leaver_alone_and_no_cache(tmp_path,
     store.forget("c")
     sites["c"].received = []
     assert store.verify().replay.outcome == "same"
-    assert (sites["c"].received, list(files_in(sites["a"].state))) == ([], ["model.safetensors"])
+    assert (sites["c"].received, sites["a"].files) == ([], ["model.safetensors"])
     sites["b"].online = False
     found = api.Store(store.path).verify(settings=HASTY).replay
     assert (found.outcome, found.detail[:15]) == ("cannot replay", "no reply from b")

@@ -43,7 +43,8 @@ def test_differences_of_exact_means_would_give_the_row_back(tmp_path, monkeypatc
 
 
 def test_differences_of_those_that_are_sent_do_not(tmp_path):
-    assert np.median(errors_of_the_attack(tmp_path)) > 0.5
+    # A guess of the mean alone comes this close to one in nine of these amounts.
+    assert (errors_of_the_attack(tmp_path) < 0.2).mean() < 0.2
 
 
 def test_most_erasures_change_nothing_that_is_said_of_columns_and_classes(tmp_path):
