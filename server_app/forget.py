@@ -6,17 +6,14 @@ from typing import Any
 
 from flwr.serverapp import Grid
 
-from fedunlearn.audit.figures import Audit
-from fedunlearn.catalog import HISTORIES
 from fedunlearn.console import Console
 from fedunlearn.engines.processes import under_superlink_with_database
 from fedunlearn.errors import FedunlearnError, InputError, with_remedy
 from fedunlearn.steps import Parcel
-from fedunlearn.store.ledger import NewModel, Served, unserved
+from fedunlearn.store.ledger import unserved
 from fedunlearn.store.reader import read_histories, read_model
-from fedunlearn.store.tensors import Model
 from fedunlearn.store.writer import Writer, writing
-from fedunlearn.tables.agreement import NO_SUCH_COLUMN, Agreement, absent_columns
+from fedunlearn.tables.agreement import NO_SUCH_COLUMN, absent_columns
 from fedunlearn.tables.spelling import column_key
 from fedunlearn.tasks import Task
 from server_app import erasures
@@ -24,10 +21,7 @@ from server_app.copies import send_copies
 from server_app.members import Members, require_folders, seating_of
 from server_app.refusals import default_method
 from server_app.requests import Filed, Work, decide
-from strategies.auditing import Before, audit
-from strategies.job import Job
-from strategies.method import Past
-from strategies.recovery import recover
+from server_app.service import Service
 
 COPIES = "The remaining members' copies will be replaced. A leaver's own is out of reach."
 DATABASE = (
@@ -66,7 +60,7 @@ def run_forget(grid: Grid, task: Task, console: Console) -> None:
         if forgetting.work.entries:
             with with_remedy(PENDING):
                 forgetting.record(writer)
-                forgetting.serve(writer)
+                forgetting.service.run(writer)
             if not task.federation and under_superlink_with_database():
                 console.note(DATABASE)
         elif task.given.reference or task.given.received:
@@ -152,69 +146,20 @@ class Forgetting:
                 members.job_as_before(self._old.schema, remaining)
                 reveals = work.method.asks_leavers and bool(work.request.holders)
                 return {"notes": notes + [REVEALING.format(work.plan.method)] * reveals}
-            agreement = self._agree()
+            agreement = self.service.agree()
         except FedunlearnError as error:
             return {"problems": [str(error)]}
         problems = agreement.findings.problems
-        return {"problems": problems} if problems else {"notes": notes + self._changes(agreement)}
-
-    def serve(self, writer: Writer) -> None:
-        work, members, remaining = self.work, self._members, self.work.request.remaining
-        members.for_a_model = True
-        with members.federation.meter() as cost:
-            if work.plan.guarantee == "exact":
-                # Nothing old is handed over, so no method can leak it: not even the schema.
-                agreement = self._agree()
-                schema, job, past = agreement.schema, members.job_on(agreement), Past({}, {})
-                columns, start = work.columns.fixed_to(agreement.read), None
-                for note in self._changes(agreement):
-                    self._console.note(f"note: {note}")
-            else:
-                schema, past = self._old.schema, Past(self._old.weights, self._histories)
-                job, columns = members.job_as_before(schema, remaining), work.columns
-                start = [self._old.sha256, work.plan.leavers, work.request.holders]
-            members.save_rounds_in(writer.path, method=work.plan.method, start=start)
-            outcome = work.method.run(job, work.request, past)
-        model = Model(outcome.model, work.settings.backbone, schema)
-        found = self._audit(job, model) if work.plan.audit else None
-        entry = Served(
-            **members.describe(model, columns, cost),
-            clients=remaining,
-            absent=work.plan.absent,
-            **members.hand_over(writer, model, remaining, columns, approximate=bool(start)),
-            requests=[entry.id for entry in work.entries],
-            method=work.plan.method,
-            guarantee=work.plan.guarantee,
-            details=dict(outcome.details),
-            audit=found,
+        return (
+            {"problems": problems}
+            if problems
+            else {"notes": notes + self.service.changes(agreement)}
         )
-        concerned = {*work.plan.leavers, *(erasure.client for erasure in work.plan.erasures)}
-        still_kept = {
-            name: {owner: own for owner, own in records.items() if owner not in concerned}
-            for name, records in past.kept.items()
-            if HISTORIES.load(name).outlives_request
-        }
-        place = work.entries[-1].model_dump(include={"federation", "superlink"})
-        writer.land(entry, model, still_kept, columns=columns, **place)
-        if found:
-            self._console.note(f"Audit: {found.verdict}. {found.meaning}")
 
-    def _audit(self, job: Job, model: Model) -> Audit:
-        """The model is final by now, so nothing that is measured can reach it."""
-        old, request = self._old, self.work.request
-        with with_remedy("That was in the audit. --no-audit goes on without one."):
-            self._members.brief(old.schema)
-            before = Before(
-                old.weights, recover(job, request, old.weights), old.schema.model_dump_json()
-            )
-            self._members.brief(model.schema)
-            (found,) = audit(job, request, before, [model.weights], model.schema.model_dump_json())
-        models = [entry for entry in self._manifest.ledger if isinstance(entry, NewModel)]
-        then = {name: own.tables for entry in models for name, own in entry.sources.items()}
-        now = {name: reply.values["source"]["tables"] for name, reply in self._leavers.items()}
-        now |= {name: self._members.sources[name].tables for name in request.holders}
-        changed = [name for name, tables in now.items() if then.get(name, tables) != tables]
-        return found.model_copy(update={"changed": changed})
+    @property
+    def service(self) -> Service:
+        stored = self._manifest, self._old, self._histories
+        return Service(self.work, self._members, *stored, self._leavers)
 
     def _use_marks(self) -> None:
         """A leaver is read as the old model knows it."""
@@ -231,24 +176,6 @@ class Forgetting:
             surveys, _ = self._members.survey(self.work.request.remaining)
             if unknown := absent_columns(surveys, new):
                 raise InputError(NO_SUCH_COLUMN.format(unknown[0]))
-
-    def _agree(self) -> Agreement:
-        surveys, agreement = self._members.survey(self.work.request.remaining)
-        columns = self.work.columns.keyed()
-        expected = [key for key in columns.only or () if key not in columns.ignore]
-        for key in absent_columns(surveys, expected):
-            agreement.findings.refuse(
-                f"column '{key}'",
-                f"no client has it any more. Put it back, or give --ignore-column {key}.",
-            )
-        return agreement
-
-    def _changes(self, agreement: Agreement) -> list[str]:
-        changes = agreement.schema.changes_since(self._old.schema)
-        if agreement.unread:
-            names = ", ".join(agreement.unread)
-            changes.append(f"Left unread: {names}. A new column is used only with --keep-column.")
-        return changes
 
     def _require_leavers(self) -> dict[str, Parcel]:
         work = self.work
