@@ -109,7 +109,7 @@ def test_a_small_leaver_sends_no_histogram_and_learns_no_method(tmp_path, monkey
         list("01234"),
         ["schemas", "reads", "histograms"],
     )
-    assert list(files_in(sites["c"].state)) == ["model.safetensors"]
+    assert sites["c"].files == ["model.safetensors"]
 
 
 def test_a_pending_request_keeps_its_audit_until_that_is_called_off(tmp_path, monkeypatch):

@@ -113,14 +113,15 @@ def assert_reads_as(clean, folder):
 
 def test_the_clean_tables_give_the_right_values(clean):
     schema, graph = clean
+    amount = schema["numbers"][0]
     amounts = np.array(column(NODES, "amount"), float)
     features = graph.features.toarray()
     np.testing.assert_allclose(
-        features[:, 0] * schema.numbers[0].scale + schema.numbers[0].centre, amounts, rtol=1e-6
+        features[:, 0] * amount["scale"] + amount["centre"], amounts, rtol=1e-6
     )
     assert list(features[:, 5]) == [region == "west café" for region in column(NODES, "region")]
     words = np.eye(4)[np.arange(40) % 4] * (np.arange(40) % 3 + 0.5)[:, None]
-    np.testing.assert_allclose(features[:, 6:] * schema.sparse.scale, words, 1e-6)
+    np.testing.assert_allclose(features[:, 6:] * schema["sparse"]["scale"], words, 1e-6)
     assert np.sqrt(np.square(features[:, 6:]).sum() / 40) == pytest.approx(4, rel=0.2)
     assert list(graph.labels) == list(np.arange(40) % 3)
     pairs = {tuple(sorted(int(node[2:]) for node in edge)) for edge in EDGES[1:]}
