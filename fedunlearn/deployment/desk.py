@@ -7,7 +7,7 @@ import numpy as np
 
 from fedunlearn.deployment.copy import Copy
 from fedunlearn.erasure.book import Book
-from fedunlearn.erasure.contents import are_familiar, names_in
+from fedunlearn.erasure.contents import are_familiar
 from fedunlearn.erasure.request_file import draft_request
 from fedunlearn.errors import InputError
 from fedunlearn.records import Record
@@ -42,19 +42,21 @@ class Desk:
     state: Path
 
     def waiting(self) -> list[Erasure]:
-        mark, book = Copy.read(self.state).mark, Book(HERE, self.state)
-        return [filing.told_by(HERE) for filing in book.filings if filing.mark > mark]
+        return self._filed_since(Copy.read(self.state))
 
     def copy_with_warnings(self) -> Copy:
         copy = Copy.read(self.state)
-        late = [f"The model still holds {own}, filed for erasure." for own in self.waiting()]
+        late = [
+            f"The model still holds {own}, filed for erasure." for own in self._filed_since(copy)
+        ]
         return replace(copy, warnings=copy.warnings + late)
 
     def file(self, data: Path, kind: PartKind, path: Path, *, dry_run: bool) -> Filed:
         copy = Copy.read(self.state)
         source = Source(data, HERE, copy.columns, self.state)
         source.book.until(copy.mark)  # a book that was lost must not be begun anew
-        if not (tables := source.tables(source.book.last_mark)).nodes:
+        mark = source.book.last_mark
+        if not (tables := source.tables(mark)).nodes:
             raise InputError(
                 f"--data {data} has no table of nodes that can be read. Name this member's folder."
             )
@@ -68,7 +70,11 @@ class Desk:
             )
         if not dry_run:
             if familiar:
-                source.book.remember(names_in(tables, source.book.key))
+                source.remember(mark)
             source.book.save()
         erasure, served = draft.filing.told_by(HERE), draft.filing.mark <= copy.mark
         return Filed(erasure=erasure, saved=not dry_run, served=served, notes=draft.notes)
+
+    def _filed_since(self, copy: Copy) -> list[Erasure]:
+        filings = Book(HERE, self.state).filings
+        return [filing.told_by(HERE) for filing in filings if filing.mark > copy.mark]

@@ -6,7 +6,7 @@ is all that a server keeps, says which requests hold, and shows a book that has 
 
 import hashlib
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,7 +58,8 @@ class Book:
     def after(self, mark: str) -> list[Filing]:
         return self.filings[len(self.until(mark)) :]
 
-    def excluding(self, filings: Sequence[Filing]) -> Exclusions:
+    def exclusions(self, mark: str) -> Exclusions:
+        filings = self.until(mark)
         erased: dict[str, Pseudonyms] = {
             kind: np.concatenate([filing.items for filing in filings if filing.kind == kind])
             for kind in {filing.kind for filing in filings}

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fedunlearn.erasure.contents import are_familiar, count_absent, names_in
+from fedunlearn.erasure.contents import are_familiar, count_absent
 from fedunlearn.erasure.request_file import draft_request
 from fedunlearn.errors import InputError
 from fedunlearn.replies import require_amounts
@@ -64,7 +64,7 @@ def read_request(client: Client, order: Parcel) -> Parcel:
 @Step
 def file_request(client: Client, order: Parcel) -> Parcel:
     held = _on_this_machine(client)
-    held.source.book.remember(names_in(held.source.tables(held.marks.before), held.source.book.key))
+    held.source.remember(held.marks.before)
     held.source.book.save()
     return Parcel()
 

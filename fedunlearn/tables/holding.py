@@ -11,7 +11,6 @@ import torch
 
 from fedunlearn.change import Change
 from fedunlearn.devices import pick_device
-from fedunlearn.erasure.contents import names_in
 from fedunlearn.files import written_whole
 from fedunlearn.graphs.graph import Graph, Part
 from fedunlearn.models.inputs import Inputs
@@ -80,8 +79,7 @@ class TableHolding:
     def read_graph(self) -> Graph:
         _, graph = self._encode(self.briefing.agreed, self.marks.now)
         if self.briefing.for_a_model:
-            book = self.source.book
-            book.remember(names_in(self.source.tables(self.marks.now), book.key))
+            self.source.remember(self.marks.now)
         return graph
 
     def audited(self, schema: str, *, erased: bool) -> Change:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from fedunlearn.erasure.book import Book
+from fedunlearn.erasure.contents import names_in
 from fedunlearn.errors import InputError
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.folder import Tables, is_table, read_folder
@@ -33,12 +34,16 @@ class Source:
     def tables(self, mark: str) -> Tables:
         """Without what the requests up to `mark` have erased."""
         if mark not in self._tables:
-            before, excluded = self.fingerprint, self.book.excluding(self.book.until(mark))
+            before, excluded = self.fingerprint, self.book.exclusions(mark)
             tables = read_folder(self.folder, self.client, self.columns, excluded)
             if _fingerprint(self.folder) != before:
                 raise self._changed()
             self._tables[mark] = tables
         return self._tables[mark]
+
+    def remember(self, mark: str) -> None:
+        """Keep pseudonyms of the ids and features, so that a later request may name them."""
+        self.book.remember(names_in(self.tables(mark), self.book.key))
 
     def require_unchanged(self, fingerprint: str) -> None:
         if self.fingerprint != fingerprint:

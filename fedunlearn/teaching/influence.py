@@ -1,6 +1,6 @@
 """MEGU's highly influenced nodes."""
 
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,17 @@ from fedunlearn.models.inputs import normalised_adjacency
 HOPS = 2
 THRESHOLDS = np.arange(1, 11) / 10
 
+# Weakly, so that the erased data does not outlive its request in memory.
+_found: WeakKeyDictionary[Change, Indices] = WeakKeyDictionary()
 
-@lru_cache(maxsize=64)
+
 def influenced_nodes(change: Change) -> Indices:
+    if change not in _found:
+        _found[change] = _select(change)
+    return _found[change]
+
+
+def _select(change: Change) -> Indices:
     """The neighbours whose smoothed features turn most when those of the touched are reversed.
 
     The threshold on the cosine rises until, having caught some nodes, a step catches no more.
