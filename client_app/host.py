@@ -18,7 +18,7 @@ from fedunlearn.files import make_private_folder
 from fedunlearn.randomness import Dice
 from fedunlearn.steps import Client
 from fedunlearn.store.ledger import Marks
-from fedunlearn.store.manifest import CLIENTS
+from fedunlearn.store.states import state_of
 from fedunlearn.tables.holding import Briefing, TableHolding
 from fedunlearn.tables.source import Source
 from fedunlearn.tasks import Task
@@ -53,15 +53,16 @@ class FolderHost:
     """Reads a client's folder once, so that a run sees one state of it."""
 
     def __init__(self, task: Task) -> None:
-        self._federation, self._states = Path(task.federation), Path(task.store, CLIENTS)
+        self._federation, self._store = Path(task.federation), Path(task.store)
         self._has_store = bool(task.store)
         self._holdings: dict[str, TableHolding] = {}
         self._parse = cache(Briefing.model_validate_json)
 
     def client(self, name: str, header: Header) -> Client:
         briefing, held = self._parse(header.briefing), self._holdings.get(name)
-        marks, state = _marks(name, header), self._states / name
+        marks = _marks(name, header)
         if held is None or held.briefing is not briefing or held.told != marks:
+            state = state_of(self._store, name)
             folder, book = self._federation / name, state if self._has_store else None
             source = held.source if held else Source(folder, name, briefing.columns, book)
             source.require_unchanged(header.fingerprints.get(name, source.fingerprint))

@@ -183,6 +183,15 @@ class Store(_HoldsModel):
         self._request("forget", (), **how)
         return self.status()
 
+    def plan_update(self, add: Names = (), *, settings: Given = None, without: Names = ()) -> Plan:
+        """Say what `update` would do. Nothing is changed."""
+        return Plan.model_validate(self._update("plan-update", add, settings, without))
+
+    def update(self, add: Names = (), *, settings: Given = None, without: Names = ()) -> Status:
+        """Train anew on the members' current tables, and on those of the members to `add`."""
+        self._update("update", add, settings, without)
+        return self.status()
+
     def verify(
         self, *, replay: bool = True, head: str | None = None, settings: Given = None
     ) -> Verification:
@@ -245,6 +254,10 @@ class Store(_HoldsModel):
         who |= {"without": _names(without), "queue": queue}
         how = {"method": method, "audit": audit, "reference": reference, "received": str(received)}
         return _run(task, self._place(), self.path, self._columns, settings, **who, **how)
+
+    def _update(self, task: str, add: Names, settings: Given, without: Names) -> Any:
+        who = {"joiners": _names(add), "without": _names(without)}
+        return _run(task, self._place(), self.path, self._columns, settings, **who)
 
     def _replay(self, settings: Given) -> Replay:
         try:

@@ -37,11 +37,15 @@ def require_finite(loss: Tensor) -> float:
 
 
 def training_losses(logits: Tensor, inputs: Inputs) -> Tensor:
-    """The cross-entropy of each training node."""
-    nodes = inputs.nodes[Part.TRAIN]
+    return node_losses(logits, inputs, Part.TRAIN)
+
+
+def node_losses(logits: Tensor, inputs: Inputs, part: Part) -> Tensor:
+    """The cross-entropy of each node of `part`, times its class's weight."""
+    nodes, weights = inputs.nodes[part], inputs.class_weights
     # With the classes in rows, torch's softmax is several times faster for a few of them.
-    by_class = logits.index_select(0, nodes).T
-    return cross_entropy(by_class[None], inputs.labels[None, nodes], reduction="none")[0]
+    by_class = inputs.weighted(logits.index_select(0, nodes)).T
+    return cross_entropy(by_class[None], inputs.labels[None, nodes], weights, reduction="none")[0]
 
 
 def gradient_of(loss: Callable[[Weights], Tensor], weights: Weights) -> Weights:
@@ -114,9 +118,11 @@ def score(backbone: Backbone, weights: Weights, inputs: Inputs, part: Part) -> d
 def score_logits(logits: Tensor, inputs: Inputs, part: Part) -> dict[str, float]:
     """Return sums over the nodes of `part` that add up across clients."""
     nodes = inputs.nodes[part]
-    logits, labels = logits[nodes], inputs.labels[nodes]
+    logits, labels = inputs.weighted(logits[nodes]), inputs.labels[nodes]
     return {
         "nodes": len(nodes),
         "correct": int((logits.argmax(dim=1) == labels).sum()),
-        "loss": require_finite(cross_entropy(logits, labels, reduction="sum")),
+        "loss": require_finite(
+            cross_entropy(logits, labels, inputs.class_weights, reduction="sum")
+        ),
     }

@@ -12,6 +12,7 @@ from fedunlearn.catalog import BACKBONES
 from fedunlearn.errors import InputError
 from fedunlearn.graphs.graph import Graph
 from fedunlearn.models.inputs import Inputs
+from fedunlearn.quality.deciding import decide
 from fedunlearn.store.tensors import Model
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.encoding import encode
@@ -29,13 +30,10 @@ class Prediction:
     """A row for each node, in the order of the input. `probabilities` is [nodes, classes]."""
 
     ids: list[str]
+    labels: list[str]
     classes: list[str]
     probabilities: NDArray[np.float32]
     notes: list[str]
-
-    @property
-    def labels(self) -> list[str]:
-        return [self.classes[best] for best in self.probabilities.argmax(axis=1)]
 
     def write(self, path: Path, *, probabilities: bool = False) -> None:
         shown = self.classes if probabilities else []
@@ -54,6 +52,10 @@ def predict(model: Model, folder: Path, columns: Columns, warnings: list[str]) -
     order = nodes.file_order
     return Prediction(
         ids=[nodes.ids[at] for at in order],
+        labels=[
+            model.schema.classes[at]
+            for at in decide(logits, inputs, model.threshold)[order].tolist()
+        ],
         classes=list(model.schema.classes),
         probabilities=logits.softmax(dim=1).numpy()[order],
         notes=[*nodes.table.findings.notes, *warnings],

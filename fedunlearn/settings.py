@@ -62,6 +62,11 @@ class Settings(Options):
         given = {k: v for k, v in values.items() if not (v == AUTO and k in BY_PROTOCOL)}
         return super().parse(given, kind)
 
+    @property
+    def tries_linear(self) -> bool:
+        """Whether training sets linear models beside its network; see `strategies.training`."""
+        return False
+
     def options_of(self, method: str, kind: type[AnyOptions]) -> AnyOptions:
         return kind.parse(self.options.get(method, {}), f"{method} option")
 
@@ -105,6 +110,11 @@ class StoreSettings(Settings):
     device: str = "cpu"
     seed: Seed = 0
     keep: Listed[str] = ()
+
+    @property
+    def tries_linear(self) -> bool:
+        """Not on a schedule of the user's own, and a history is of the network."""
+        return self.trainer == "fedadam" and not (self.rounds or self.keep)
 
     def updated(self, given: Mapping[str, Any]) -> Self:
         """Apply what a user gave. `options` change only the ones that they name."""

@@ -19,7 +19,7 @@ RESULT = "result"
 RunConfig = dict[str, bool | int | float | str]
 
 # For `flwr run`: the commands' options as keys, and what they are in `Arguments` or `Columns`.
-_LISTS = {"member": "members", "client": "leavers", "without": "without"}
+_LISTS = {"member": "members", "client": "leavers", "add": "joiners", "without": "without"}
 _COLUMN_LISTS = {f"{role}-column": role for role in ("ignore", "keep", "category")}
 _COLUMNS = {"id-column": "id", "label-column": "label"}
 _TEXTS = ("method", "key", "reference", "received")
@@ -36,6 +36,7 @@ class Arguments(Record):
     columns: Columns = Columns()
     members: list[str] = []
     leavers: list[str] = []
+    joiners: list[str] = []
     at: list[str] = []
     kind: PartKind | None = None
     file: str = ""
@@ -90,6 +91,10 @@ class Task:
         if self.arguments:
             return Arguments.model_validate_json(self.arguments)
         return Arguments.from_keys(self.settings)
+
+    @property
+    def is_update(self) -> bool:
+        return self.task in ("update", "plan-update")
 
     def place(self, remembered: str) -> dict[str, Any]:
         """Where the clients are, for a store. `flwr run` does not say which connection it uses."""

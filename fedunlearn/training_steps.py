@@ -52,12 +52,6 @@ def figures_for(client: Client, order: Parcel) -> dict[str, object]:
     return figures
 
 
-@Step.checked_by(lambda order, reply: require_score(reply.values))
-def score_test_nodes(client: Client, order: Parcel) -> Parcel:
-    model = order.arrays["model"]
-    return Parcel(values=learning.score(client.backbone, model, client.inputs, Part.TEST))
-
-
 @Step
 def describe(client: Client, order: Parcel) -> Parcel:
     """Load the graph and give its sizes.

@@ -18,7 +18,7 @@ from fedunlearn.tasks import RESULT, Task
 from server_app.bench import run_bench
 from server_app.copies import run_rebind
 from server_app.experiment import rehearse_experiment, run_experiment
-from server_app.forget import run_forget, run_plan
+from server_app.forget import run_forget, run_plan, run_update
 from server_app.replay import run_replay
 from server_app.train import run_check, run_train
 
@@ -28,6 +28,8 @@ LIFE_CYCLE: Mapping[str, Run] = {
     "train": run_train,
     "plan": run_plan,
     "forget": run_forget,
+    "plan-update": run_plan,
+    "update": run_update,
     "rebind": run_rebind,
     "replay": run_replay,
 }

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fedunlearn.erasure import steps
 from fedunlearn.errors import InputError
 from fedunlearn.steps import Parcel
-from fedunlearn.store.ledger import Erasure
+from fedunlearn.store.ledger import Erasure, Marks
 from fedunlearn.tasks import Arguments
 from strategies.federation import Call, Federation
 
@@ -35,7 +35,7 @@ def unknown_requests(federation: Federation, clients: Sequence[str]) -> list[Era
 
 
 def require_same_ids(federation: Federation, clients: Sequence[str]) -> None:
-    if erasing := [name for name in clients if federation.marks[name].now]:
+    if erasing := [name for name in clients if federation.marks.get(name, Marks()).now]:
         federation.ask(Call(steps.require_same_ids, erasing))
 
 

@@ -1,4 +1,4 @@
-"""The tasks `plan` and `forget`."""
+"""The tasks `forget` and `update`, and the plan of each."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +7,6 @@ from typing import Any
 from flwr.serverapp import Grid
 
 from fedunlearn.console import Console
-from fedunlearn.engines.processes import under_superlink_with_database
 from fedunlearn.errors import FedunlearnError, InputError, with_remedy
 from fedunlearn.steps import Parcel
 from fedunlearn.store.ledger import unserved
@@ -18,16 +17,13 @@ from fedunlearn.tables.spelling import column_key
 from fedunlearn.tasks import Task
 from server_app import erasures
 from server_app.copies import send_copies
+from server_app.joining import outsiders
 from server_app.members import Members, require_folders, seating_of
 from server_app.refusals import default_method
 from server_app.requests import Filed, Work, decide
 from server_app.service import Service
 
 COPIES = "The remaining members' copies will be replaced. A leaver's own is out of reach."
-DATABASE = (
-    "warning: this SuperLink has a --database, whose files still hold old models. Stop it, delete "
-    "them, and run it without one."
-)
 QUEUED = "For now it will only be recorded. All of this happens at `forget --resume`."
 NOTHING_WAITS = "no request is waiting, and the ledger's finished ones cannot be changed."
 WITHOUT = "--without NAME leaves out a member that cannot be reached."
@@ -35,6 +31,7 @@ PENDING = (
     "The request is recorded, and pending. Finish it with `forget --resume`; add --without NAME "
     "to go on without a member that cannot take part."
 )
+NOT_UPDATED = "The store has its old model. Mend the cause, and repeat the command."
 REVEALING = (
     "'{}' sends the server updates that are made from the erased data, and can show it. The "
     "default method does not."
@@ -44,7 +41,7 @@ REVEALING = (
 def run_plan(grid: Grid, task: Task, console: Console) -> dict[str, Any]:
     forgetting = Forgetting(grid, task, console)
     found = forgetting.foresee()
-    return forgetting.work.plan.model_dump() | found
+    return forgetting.work.plan.model_dump() | found | {"changed": forgetting.service.changed}
 
 
 def run_forget(grid: Grid, task: Task, console: Console) -> None:
@@ -61,13 +58,19 @@ def run_forget(grid: Grid, task: Task, console: Console) -> None:
             with with_remedy(PENDING):
                 forgetting.record(writer)
                 forgetting.service.run(writer)
-            if not task.federation and under_superlink_with_database():
-                console.note(DATABASE)
         elif task.given.reference or task.given.received:
             raise InputError(NOTHING_WAITS)
         elif late := forgetting.late_members():
             with with_remedy(WITHOUT):
                 send_copies(grid, writer, late, forgetting.work.settings, console)
+
+
+def run_update(grid: Grid, task: Task, console: Console) -> None:
+    with writing(Path(task.store)) as writer, with_remedy(NOT_UPDATED):
+        forgetting = Forgetting(grid, task, console)
+        forgetting.collect()
+        forgetting.record(writer)
+        forgetting.service.run(writer)
 
 
 class Forgetting:
@@ -83,7 +86,7 @@ class Forgetting:
         seating = seating_of(grid, task, self._manifest, work.settings)
         self._members = Members(grid, seating, work.settings, work.columns, console)
         self._use_marks()
-        if not (work.entries or task.given.at):
+        if not (work.plan.has_work or task.given.at):
             return
         require_folders(task, work.request.remaining)
         if task.given.at:
@@ -135,13 +138,17 @@ class Forgetting:
             members.require_online(remaining)
             self.collect()
             work, late = self.work, ", ".join(self.late_members())
-            if not work.entries:
+            if not work.plan.has_work:
                 return {"notes": [f"The current model will be sent to {late}."] * bool(late)}
             notes = (
                 self._notes
                 + [QUEUED] * self._task.given.queue
                 + ([] if self._task.federation else [COPIES])
             )
+            if out := work.plan.is_update and outsiders(
+                self._task, [*work.request.members, *work.plan.absent]
+            ):
+                notes.append(f"No members, and so left out: {', '.join(out)}. --add admits one.")
             if work.plan.guarantee == "approximate":
                 members.job_as_before(self._old.schema, remaining)
                 reveals = work.method.asks_leavers and bool(work.request.holders)

@@ -1,16 +1,18 @@
 """The clients with tables, on this machine or their own, as the life cycle's tasks reach them."""
 
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from flwr.serverapp import Grid
 
-from fedunlearn import training_steps
 from fedunlearn.console import Console
 from fedunlearn.deployment.site import end_task, keep_model
 from fedunlearn.errors import FedunlearnError, InputError
+from fedunlearn.graphs.graph import Part
+from fedunlearn.quality.curves import quality_of
+from fedunlearn.quality.figures import Quality
+from fedunlearn.quality.steps import count_scores
 from fedunlearn.settings import StoreSettings
 from fedunlearn.steps import Parcel, Step
 from fedunlearn.store.checkpoints import Checkpoints
@@ -28,19 +30,21 @@ from fedunlearn.tasks import Task
 from fedunlearn.versions import library_versions
 from strategies.federation import Call, Cost, Federation
 from strategies.job import Job
+from strategies.judging import total
 from strategies.roster import Roster
 from strategies.seating import Seating, seat_clients
-from strategies.stopping import pool_scores
 
 APPROXIMATE = "A request was served approximately, so some of its data may be left in this model."
 
 
 def seating_of(grid: Grid, task: Task, manifest: Manifest, settings: StoreSettings) -> Seating:
+    joiners = set(task.given.joiners) - set(manifest.members)
     if task.federation:
-        return seat_clients(grid, sorted(manifest.forgettable), settings.timeout)
+        return seat_clients(grid, sorted({*manifest.forgettable, *joiners}), settings.timeout)
     if manifest.federation:
         raise InputError(f"{task.store} has no members on a SuperLink, but a federation's folder.")
-    return Roster(grid, bound_keys(manifest.ledger))
+    keys = bound_keys(manifest.ledger) | dict.fromkeys(joiners, "")
+    return Roster(grid, keys, enrolling=task.is_update)
 
 
 def require_folders(task: Task, clients: Sequence[str]) -> None:
@@ -112,6 +116,19 @@ class Members:
         if unseated and (why := seating.explain(unseated)):
             raise FedunlearnError(f"{', '.join(unseated)}: {why}.")
 
+    def binding(self, manifest: Manifest, names: Sequence[str]) -> Manifest:
+        """In a deployment, record the keys that these members were found by."""
+        if not isinstance(roster := self.federation.seating, Roster):
+            return manifest
+        keys, known = (
+            {name: roster.keys.get(name, "") for name in names},
+            bound_keys(manifest.ledger),
+        )
+        for name in self.sources:
+            if known.get(name) != keys[name]:
+                self.federation.console.note(f"{name} is bound to {keys[name] or 'its name alone'}")
+        return manifest.binding(keys)
+
     def dismiss(self, clients: Sequence[str]) -> None:
         self.federation.ask(Call(end_task, clients))
 
@@ -140,8 +157,11 @@ class Members:
         *,
         approximate: bool = False,
         score: bool = True,
-    ) -> dict[str, Any]:
-        """Return the ledger's test figures. In a deployment, this also replaces the copies."""
+    ) -> tuple[Quality | None, dict[str, Any]]:
+        """Return the test figures, and the ledger's part of them.
+
+        In a deployment, this also replaces the copies.
+        """
         self.brief(model.schema)
         deployed = isinstance(self.federation.seating, Roster)
         values = {
@@ -149,8 +169,11 @@ class Members:
             "columns": columns.model_dump(),
             "warnings": [APPROXIMATE] if approximate else [],
             "score": score,
+            "part": Part.TEST,
+            "classes": len(model.schema.classes),
+            "threshold": model.threshold and model.threshold.model_dump(),
         }
-        step = keep_model if deployed else training_steps.score_test_nodes
+        step = keep_model if deployed else count_scores
         call = Call(step, clients, Parcel({"model": model.weights}, values))
         answered: dict[str, Parcel] = {}
         try:
@@ -159,14 +182,7 @@ class Members:
             if deployed and answered:
                 receipt = Delivered(sha256=model.sha256, confirmed=sorted(answered))
                 writer.commit(writer.manifest.adding(receipt))
-        scores = {name: reply.values for name, reply in replies.items() if score}
-        accuracy = pool_scores(scores.values())["accuracy"]
-        return {
-            "accuracy": None if math.isnan(accuracy) else accuracy,
-            "tested": {
-                n: Tested(nodes=s["nodes"], correct=s["correct"]) for n, s in scores.items()
-            },
-        }
+        return _test_figures(model, replies) if score else (None, {})
 
     def describe(self, model: Model, columns: Columns, cost: Cost) -> dict[str, Any]:
         """What the ledger says of any new model."""
@@ -192,8 +208,17 @@ class Members:
         return {name: reply.values for name, reply in replies.items()}
 
     def _job(self, schema: Schema, sizes: Mapping[str, int]) -> Job:
-        shape = schema.features, len(schema.classes)
-        return Job(self.federation, self.settings, *shape, sizes, bool(schema.categories))
+        classes, weights = len(schema.classes), schema.class_weights or ()
+        return Job(
+            self.federation,
+            self.settings,
+            schema.features,
+            classes,
+            sizes,
+            has_categories=bool(schema.categories),
+            class_weights=weights,
+            keeps_lowest_loss=classes == 2 or bool(weights),
+        )
 
     def brief(self, schema: Schema | None) -> None:
         """Have the clients read their tables by this schema from now on."""
@@ -206,3 +231,19 @@ class Members:
             for_a_model=self.for_a_model,
         )
         self.federation.briefing = briefing.model_dump_json()
+
+
+def _test_figures(
+    model: Model, replies: Mapping[str, Parcel]
+) -> tuple[Quality | None, dict[str, Any]]:
+    counts = (total(replies.values(), "counts", name) for name in ("histograms", "answers"))
+    quality = quality_of(model.schema.classes, next(counts), next(counts), model.threshold)
+    answers = {name: reply.arrays["counts"]["answers"].long() for name, reply in replies.items()}
+    return quality, {
+        "accuracy": quality and quality.accuracy,
+        "quality_sha256": quality and quality.digest(),
+        "tested": {
+            name: Tested(nodes=int(own.sum()), correct=int(own[:, 1].sum()))
+            for name, own in answers.items()
+        },
+    }

@@ -20,12 +20,8 @@ def default_method(settings: StoreSettings) -> str:
 def check_audit(
     manifest: Manifest, leavers: list[str], erasures: Sequence[Erasure], *, deployed: bool
 ) -> None:
-    """On one machine, what is left of an approximate leaver can be audited from its folder.
-
-    Not if it had erasures: their record has gone with it.
-    """
-    unmarked = [name for name in manifest.forgettable if not manifest.marks()[name].now]
-    at_hand = manifest.members + ([] if deployed else unmarked)
+    """On one machine, what is left of an approximate leaver can be audited from its folder."""
+    at_hand = manifest.members if deployed else manifest.forgettable
     if gone := [name for name in leavers if name not in at_hand]:
         raise InputError(f"'{gone[0]}' has left already, and so cannot take part in an audit.")
     if done := _served(manifest, erasures):

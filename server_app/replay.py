@@ -17,6 +17,7 @@ from fedunlearn.store.writer import writing
 from fedunlearn.tasks import Task
 from fedunlearn.versions import library_versions
 from server_app.members import Members, require_folders, seating_of
+from strategies.judging import threshold_for
 from strategies.method import Past, load_method
 from strategies.request import Request
 
@@ -46,15 +47,16 @@ def _replay(
     settings = StoreSettings.parse(served.settings | today.as_json())
     require_folders(task, served.clients)
     seating = seating_of(grid, task, manifest, settings)
-    members = Members(grid, seating, settings, requests[-1].columns, console, manifest.marks())
+    members = Members(grid, seating, settings, manifest.columns, console, manifest.marks())
     _, agreement = members.survey(served.clients)
 
     # A table that was only saved in another way gives the same model, so a change is no proof.
     if not agreement.findings.problems and agreement.schema.identity() == stored.schema.identity():
         job, request = members.job_on(agreement), Request([*served.clients, *leavers], leavers)
         weights = load_method(served.method, settings).run(job, request, Past({}, {})).model
+        threshold = threshold_for(job, served.clients, weights)
         members.dismiss(served.clients)
-        if Model(weights, settings.backbone, agreement.schema).sha256 == served.sha256:
+        if Model(weights, settings.backbone, agreement.schema, threshold).sha256 == served.sha256:
             names = ", ".join(served.clients)
             return Replay(outcome="same", detail=f"the tables of {names} give the very same model.")
     if excuses := _changes(served, members):
@@ -87,6 +89,6 @@ def _changes(served: Served, members: Members) -> list[str]:
 
 def _record(store: Path, entry: Replayed) -> None:
     with writing(store) as writer:
-        earlier = [own for own in writer.manifest.ledger if isinstance(own, Replayed)]
-        if not earlier or earlier[-1].content() != entry.content():
+        earlier = [own for own in writer.manifest.ledger if isinstance(own, Replayed | Served)]
+        if earlier[-1].content() != entry.content():
             writer.commit(writer.manifest.adding(entry))

@@ -21,8 +21,9 @@ from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.plan import Plan
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tasks import Arguments, Task
+from server_app.joining import joiners_of
 from server_app.refusals import check_approximate, check_audit, check_histories, default_method
-from strategies.method import Method, check_settings, load_method, require_serves
+from strategies.method import Method, check_settings, histories_to_keep, load_method, require_serves
 from strategies.request import Request
 
 _FIXED = ("backbone", "hidden", "seed", "keep")
@@ -40,6 +41,7 @@ class Work:
     settings: StoreSettings
     columns: Columns
     plan: Plan
+    place: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -59,21 +61,28 @@ def decide(
     asked = _requests(manifest, given, filed)
     leavers = sorted({name for own in asked for name in own["leavers"]})
     erasures = [erasure for own in asked for erasure in own["erasures"]]
-    staying = [name for name in manifest.members if name not in leavers]
+    joiners = joiners_of(manifest, task, leavers)
+    members = sorted([*manifest.members, *joiners])
+    staying = [name for name in members if name not in leavers]
     if not staying:
         raise InputError(
             f"without {', '.join(leavers)} no client would remain to make a model from. "
             "To forget them all, delete the store."
         )
     remaining, absent = taking_part(staying, given.without)
+    if both := [name for name in joiners if name in absent]:
+        raise InputError(f"'{both[0]}' cannot join an update that goes on without it")
     holders = sorted({erasure.client for erasure in erasures}.intersection(remaining))
-    request = Request([name for name in manifest.members if name not in absent], leavers, holders)
+    request = Request([name for name in members if name not in absent], leavers, holders)
 
-    settings = _settings_for(manifest, given)
+    audit = any(entry.audit for entry in waiting) if given.audit is None else given.audit
+    audit = audit and bool(asked or given.at)
+    settings = _settings_for(manifest, task, audit=audit)
     columns = manifest.for_requests.columns.updated(given.columns)
     joins = waiting and given.queue and waiting[-1].guarantee == "exact"
     as_before = waiting[-1].method if joins or (waiting and not given.names_a_request) else ""
     name = METHODS.check(given.method or as_before or default_method(settings))
+    name = "retrain" if task.is_update else name
     method = load_method(name, settings)
     if method.guarantee is None:
         raise InputError(f"'{name}' gives no guarantee: it is a control for experiments.")
@@ -89,19 +98,21 @@ def decide(
         method.prepare(StoreSettings.parse(manifest.settings))
         check_histories(method, name, settings, request, kept)
 
-    audit = any(entry.audit for entry in waiting) if given.audit is None else given.audit
     if audit:
         check_audit(manifest, leavers, erasures, deployed=not task.federation)
 
     how: dict[str, Any] = {
         "method": name,
         "guarantee": method.guarantee,
-        "settings": settings.as_json(),
+        # An update's become the store's only with its model.
+        "settings": manifest.for_requests.settings if task.is_update else settings.as_json(),
         "columns": columns,
         "audit": audit,
-        **task.place(manifest.for_requests.superlink),
+        **(place := task.place(manifest.for_requests.superlink)),
     }
     plan = Plan(
+        is_update=task.is_update,
+        joiners=joiners,
         leavers=leavers,
         erasures=erasures,
         remaining=remaining,
@@ -112,9 +123,8 @@ def decide(
         audit=audit,
         received=_paperwork(given).get("received"),
     )
-    return Work(
-        [Requested(**own, **how) for own in asked], request, method, settings, columns, plan
-    )
+    entries = [Requested(**own, **how) for own in asked]
+    return Work(entries, request, method, settings, columns, plan, place)
 
 
 def _check_place(manifest: Manifest, task: Task) -> None:
@@ -140,6 +150,8 @@ def _named(manifest: Manifest, given: Arguments, filed: Filed) -> tuple[list[str
         return given.leavers, list(filed.named)
     earlier = {str(key): own for key, own in as_last_recorded(manifest.ledger).items()}
     again = earlier[choose("request", str(given.again), earlier)]
+    if again not in unserved(manifest.ledger) and (back := {*again.leavers} & {*manifest.members}):
+        raise InputError(f"'{min(back)}' has joined again since. To forget it, give --client.")
     return again.leavers, again.erasures
 
 
@@ -165,14 +177,21 @@ def _requests(manifest: Manifest, given: Arguments, filed: Filed) -> list[dict[s
     return requests
 
 
-def _settings_for(manifest: Manifest, given: Arguments) -> StoreSettings:
+def _settings_for(manifest: Manifest, task: Task, *, audit: bool) -> StoreSettings:
     stored = StoreSettings.parse(manifest.settings)
-    settings = StoreSettings.parse(manifest.for_requests.settings).updated(given.settings)
+    start = stored if task.is_update else StoreSettings.parse(manifest.for_requests.settings)
+    settings = start.updated(task.given.settings)
     if fixed := [key for key in _FIXED if getattr(settings, key) != getattr(stored, key)]:
-        raise InputError(
-            f"setting '{fixed[0]}' was fixed by `train`, and a request cannot change it"
-        )
+        if not task.is_update:
+            raise InputError(f"setting '{fixed[0]}' was fixed by `train`; only `update` changes it")
+        if audit:
+            raise InputError(
+                f"a request waits for its audit, which needs '{fixed[0]}' as it is. Serve it "
+                "first, with `forget --resume`."
+            )
     check_settings(settings)
+    if task.is_update:
+        histories_to_keep(settings)
     return settings
 
 

@@ -1,23 +1,32 @@
-"""Making the model that answers the recorded requests, and landing it in the store."""
+"""Making the model that answers the recorded requests or an update, and landing it in the store."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fedunlearn.audit.figures import Audit
 from fedunlearn.catalog import HISTORIES
+from fedunlearn.engines.processes import under_superlink_with_database
 from fedunlearn.errors import with_remedy
 from fedunlearn.steps import Parcel
-from fedunlearn.store.ledger import NewModel, Served
+from fedunlearn.store.ledger import Provenance, Served, Updating
 from fedunlearn.store.manifest import Manifest
+from fedunlearn.store.plan import changed_tables
 from fedunlearn.store.tensors import Histories, Model
 from fedunlearn.store.writer import Writer
-from fedunlearn.tables.agreement import Agreement, absent_columns
+from fedunlearn.tables.agreement import Agreement, absent_columns, check_learnable
 from server_app.members import Members
 from server_app.requests import Work
 from strategies.auditing import Before, audit
+from strategies.history import Trained
 from strategies.job import Job
-from strategies.method import Past
+from strategies.judging import threshold_for
+from strategies.method import Outcome, Past, histories_to_keep
 from strategies.recovery import recover
+
+DATABASE = (
+    "warning: this SuperLink has a --database, whose files still hold old models. Stop it, delete "
+    "them, and run it without one."
+)
 
 
 @dataclass(frozen=True)
@@ -32,62 +41,82 @@ class Service:
     leavers: Mapping[str, Parcel]
 
     def run(self, writer: Writer) -> None:
-        work, members, remaining = self.work, self.members, self.work.request.remaining
+        work, plan, members = self.work, self.work.plan, self.members
         members.for_a_model = True
         with members.federation.meter() as cost:
-            if work.plan.guarantee == "exact":
+            if plan.guarantee == "exact":
                 # Nothing old is handed over, so no method can leak it: not even the schema.
                 agreement = self.agree()
                 schema, job, past = agreement.schema, members.job_on(agreement), Past({}, {})
                 columns, start = work.columns.fixed_to(agreement.read), None
-                for note in self.changes(agreement):
-                    self.members.federation.console.note(f"note: {note}")
+                self._note(*self.changes(agreement))
             else:
                 schema, past = self.old.schema, Past(self.old.weights, self.histories)
-                job, columns = members.job_as_before(schema, remaining), work.columns
-                start = [self.old.sha256, work.plan.leavers, work.request.holders]
-            members.save_rounds_in(writer.path, method=work.plan.method, start=start)
-            outcome = work.method.run(job, work.request, past)
-        model = Model(outcome.model, work.settings.backbone, schema)
-        found = self._audit(job, model) if work.plan.audit else None
+                job, columns = members.job_as_before(schema, plan.remaining), work.columns
+                start = [self.old.sha256, plan.leavers, work.request.holders]
+            self._note(changed_tables(self.changed))
+            members.save_rounds_in(writer.path, method=plan.method, start=start)
+            outcome, kept = self._train(writer, job) if plan.is_update else self._serve(job, past)
+            threshold = threshold_for(job, plan.remaining, outcome.model)
+
+        model = Model(outcome.model, work.settings.backbone, schema, threshold)
+        found = self._audit(job, model) if plan.audit else None
+        quality, tested = members.hand_over(
+            writer, model, plan.remaining, columns, approximate=bool(start)
+        )
         entry = Served(
             **members.describe(model, columns, cost),
-            clients=remaining,
-            absent=work.plan.absent,
-            **members.hand_over(writer, model, remaining, columns, approximate=bool(start)),
+            **tested,
+            event="updated" if plan.is_update else "served",
+            clients=plan.remaining,
+            absent=plan.absent,
+            joiners=plan.joiners,
             requests=[entry.id for entry in work.entries],
-            method=work.plan.method,
-            guarantee=work.plan.guarantee,
+            method=plan.method,
+            guarantee=plan.guarantee,
             details=dict(outcome.details),
             audit=found,
         )
-        concerned = {*work.plan.leavers, *(erasure.client for erasure in work.plan.erasures)}
-        still_kept = {
+        settings = entry.settings if plan.is_update else self.manifest.settings
+        changes = {"columns": columns, "quality": quality, "settings": settings, **work.place}
+        writer.land(entry, model, kept, **changes)
+        if found:
+            members.federation.console.note(f"Audit: {found.verdict}. {found.meaning}")
+        if not work.place["federation"] and under_superlink_with_database():
+            members.federation.console.note(DATABASE)
+
+    def _serve(self, job: Job, past: Past) -> tuple[Outcome, Histories]:
+        """Also return what may still be kept of the histories."""
+        plan = self.work.plan
+        concerned = {*plan.leavers, *(erasure.client for erasure in plan.erasures)}
+        return self.work.method.run(job, self.work.request, past), {
             name: {owner: own for owner, own in records.items() if owner not in concerned}
             for name, records in past.kept.items()
             if HISTORIES.load(name).outlives_request
         }
-        place = work.entries[-1].model_dump(include={"federation", "superlink"})
-        writer.land(entry, model, still_kept, columns=columns, **place)
-        if found:
-            self.members.federation.console.note(f"Audit: {found.verdict}. {found.meaning}")
+
+    def _train(self, writer: Writer, job: Job) -> tuple[Outcome, Histories]:
+        """As `retrain` does, but with the histories that the settings keep."""
+        plan, kinds = self.work.plan, histories_to_keep(self.work.settings)
+        manifest = self.members.binding(writer.manifest, plan.remaining)
+        writer.commit(manifest.adding(Updating(joiners=plan.joiners)))
+        trained = Trained(job, plan.remaining, kinds)
+        return Outcome(trained.model), trained.kept(job, kinds).records
 
     def _audit(self, job: Job, model: Model) -> Audit:
         """The model is final by now, so nothing that is measured can reach it."""
         old, request = self.old, self.work.request
-        with with_remedy("That was in the audit. --no-audit goes on without one."):
+        with with_remedy("That was in the audit. `forget --resume --no-audit` goes without one."):
             self.members.brief(old.schema)
             before = Before(
                 old.weights, recover(job, request, old.weights), old.schema.model_dump_json()
             )
             self.members.brief(model.schema)
             (found,) = audit(job, request, before, [model.weights], model.schema.model_dump_json())
-        models = [entry for entry in self.manifest.ledger if isinstance(entry, NewModel)]
-        then = {name: own.tables for entry in models for name, own in entry.sources.items()}
-        now = {name: reply.values["source"]["tables"] for name, reply in self.leavers.items()}
-        now |= {name: self.members.sources[name].tables for name in request.holders}
-        changed = [name for name, tables in now.items() if then.get(name, tables) != tables]
-        return found.model_copy(update={"changed": changed})
+
+        now = {name: Provenance(**reply.values["source"]) for name, reply in self.leavers.items()}
+        now |= {name: self.members.sources[name] for name in request.holders}
+        return found.model_copy(update={"changed": self.manifest.changed(now)})
 
     def agree(self) -> Agreement:
         surveys, agreement = self.members.survey(self.work.request.remaining)
@@ -98,7 +127,15 @@ class Service:
                 f"column '{key}'",
                 f"no client has it any more. Put it back, or give --ignore-column {key}.",
             )
+        if self.work.plan.is_update:
+            check_learnable(agreement)
         return agreement
+
+    @property
+    def changed(self) -> list[str]:
+        """The members with other tables than for the last model, once they have been asked."""
+        changed = self.manifest.changed(self.members.sources)
+        return [name for name in changed if name not in self.work.plan.joiners]
 
     def changes(self, agreement: Agreement) -> list[str]:
         changes = agreement.schema.changes_since(self.old.schema)
@@ -106,3 +143,7 @@ class Service:
             names = ", ".join(agreement.unread)
             changes.append(f"Left unread: {names}. A new column is used only with --keep-column.")
         return changes
+
+    def _note(self, *notes: str) -> None:
+        for note in filter(None, notes):
+            self.members.federation.console.note(f"note: {note}")

@@ -6,7 +6,6 @@ from typing import Any
 
 from flwr.serverapp import Grid
 
-from fedunlearn.catalog import HISTORIES
 from fedunlearn.console import Console
 from fedunlearn.errors import DivergedError, FedunlearnError, InputError, with_remedy
 from fedunlearn.settings import StoreSettings
@@ -23,7 +22,8 @@ from fedunlearn.tasks import Task
 from server_app.members import Members
 from server_app.requests import taking_part
 from strategies import history
-from strategies.method import check_settings, require_averaging
+from strategies.judging import threshold_for
+from strategies.method import check_settings, histories_to_keep
 from strategies.roster import Roster
 from strategies.seating import Seating, seat_clients
 
@@ -51,11 +51,7 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
     settings = StoreSettings.parse(begun.settings).updated(given.settings)
     columns = begun.columns.updated(given.columns)
     check_settings(settings)
-    kinds = [HISTORIES.load(name) for name in settings.keep]
-    for kind in kinds:
-        if kind.needs_averaging:
-            require_averaging(f"keep={kind.name}", settings)
-
+    kinds = histories_to_keep(settings)
     everyone, seating = _enrol(grid, task, bound_keys(begun.ledger), settings)
     names, absent = taking_part(everyone, given.without)
     members = Members(grid, seating, settings, columns, console)
@@ -65,10 +61,7 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
     manifest = begun.model_copy(
         update={**task.place(begun.superlink), "columns": columns, "settings": settings.as_json()}
     )
-    if isinstance(seating, Roster):
-        manifest = manifest.binding({name: seating.keys.get(name, "") for name in everyone})
-        for name in names:
-            console.note(f"{name} is bound to {seating.keys.get(name) or 'its name alone'}")
+    manifest = members.binding(manifest, everyone)
     if not resuming:
         create(store, manifest)
     with writing(store) as writer:
@@ -82,16 +75,15 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
                 kept = trained.kept(job, kinds).records
             except DivergedError as error:
                 raise DivergedError(f"{error}. Try a lower rate.") from None
-            model = Model(trained.model, settings.backbone, agreement.schema)
+            with job.federation.meter(trained.cost) as cost:
+                threshold = threshold_for(job, names, trained.model)
+            model = Model(trained.model, settings.backbone, agreement.schema, threshold)
             columns = columns.fixed_to(agreement.read)
-            entry = Trained(
-                **members.describe(model, columns, trained.cost),
-                clients=names,
-                absent=absent,
-                **members.hand_over(writer, model, names, columns),
-            )
-            writer.land(entry, model, kept, columns=columns)
-    console.note(f"Trained in {trained.cost.rounds} rounds.")
+            quality, tested = members.hand_over(writer, model, names, columns)
+            made = members.describe(model, columns, cost)
+            entry = Trained(**made, **tested, clients=names, absent=absent)
+            writer.land(entry, model, kept, columns=columns, quality=quality)
+    console.note(f"Trained in {cost.rounds} rounds.")
 
 
 def _enrol(

@@ -97,9 +97,9 @@ class Federation:
         return Cost(total.rounds - start.rounds, seconds, total.bytes - start.bytes)
 
     @contextmanager
-    def meter(self) -> Iterator[Cost]:
-        """Yield a cost that is filled in when the block ends."""
-        cost, start = Cost(), self.spent_since()
+    def meter(self, so_far: Cost | None = None) -> Iterator[Cost]:
+        """Yield a cost that is filled in when the block ends: the block's, on top of `so_far`."""
+        cost, start = Cost(), self.spent_since(so_far)
         yield cost
         vars(cost).update(vars(self.spent_since(start)))
 

@@ -17,6 +17,7 @@ from strategies.fedavg import TrainingRound
 from strategies.job import Job
 from strategies.request import Request
 from strategies.sampler_training import SamplerTraining
+from strategies.training import train
 
 # Each client's own record stands under its name; what all of them made, under this key.
 SHARED = ""
@@ -120,7 +121,7 @@ class Trained:
         self._clients, self._histories = clients, {kind: kind() for kind in kinds}
         self._finished: dict[Hashable, tuple[Records, float]] = {}
         with job.federation.meter() as self.cost:
-            self.model = job.train(clients, watchers=list(self._histories.values()))
+            self.model = train(job, clients, list(self._histories.values()))
         self.cost.seconds -= sum(history.seconds for history in self._histories.values())
 
     def kept(self, job: Job, kinds: Iterable[type[History]]) -> Kept:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+import torch
+
 from fedunlearn.catalog import BACKBONES, TRAINERS
 from fedunlearn.errors import InputError
 from fedunlearn.models.backbone import Backbone
@@ -25,6 +27,8 @@ class Job:
     classes: int
     training_nodes: Mapping[str, int]
     has_categories: bool = False
+    class_weights: tuple[float, ...] = ()
+    keeps_lowest_loss: bool = False
 
     @property
     def dice(self) -> Dice:
@@ -34,9 +38,16 @@ class Job:
     def initial(self, draw: str = "") -> Weights:
         """The weights that training starts from or, with a `draw`, others like them."""
         backbone: Backbone = BACKBONES.load(self.settings.backbone)
-        return backbone.initial(
+        weights = backbone.initial(
             self.features, self.settings.hidden, self.classes, self.dice(f"initial model{draw}")
         )
+        biases = [own for name, own in weights.items() if name.endswith("bias")]
+        if self.class_weights and biases and biases[-1].shape == (self.classes,):
+            biases[-1] -= torch.tensor(self.class_weights).log()  # see `Inputs.weighted`
+        return weights
+
+    def patience(self, rounds: int, *, hasty: bool = False) -> Patience:
+        return Patience(rounds, hasty=hasty, by_loss=self.keeps_lowest_loss)
 
     def train(
         self,
@@ -62,7 +73,7 @@ class Job:
         )
         trainer.configure(settings)
         trainer.title = draw or trainer.title
-        patience = Patience(settings.patience, hasty=stop_early) if validate else None
+        patience = self.patience(settings.patience, hasty=stop_early) if validate else None
         return trainer.run(self.initial(draw), settings.rounds or MAX_ROUNDS, patience)
 
 

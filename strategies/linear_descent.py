@@ -17,14 +17,14 @@ PENALTY_SHARE = 1 / 30
 
 
 class LinearDescent(RoundStrategy):
-    """`fit` is the best accuracy on the training nodes so far."""
+    """Without a `mix`, the model is `times_apart`. `fit` is its best training accuracy so far."""
 
     title = "refining"
     remembers = ("fit",)
     fit = 0.0
 
     def __init__(
-        self, federation: Federation, clients: Sequence[str], mix: Mix, ridge: Ridge
+        self, federation: Federation, clients: Sequence[str], mix: Mix | None, ridge: Ridge
     ) -> None:
         super().__init__(federation)
         self.clients, self.mix = clients, mix

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from fedunlearn.catalog import METHODS
+from fedunlearn.catalog import HISTORIES, METHODS
 from fedunlearn.errors import InputError
 from fedunlearn.options import Options, choose
-from fedunlearn.settings import Settings
+from fedunlearn.settings import Settings, StoreSettings
 from fedunlearn.steps import Step
 from fedunlearn.store.ledger import Kind
 from fedunlearn.weights import Weights
@@ -91,6 +91,14 @@ def require_averaging(name: str, settings: Settings) -> None:
             f"'{name}' needs a model that was trained by averaging the clients' models, which the "
             f"trainer '{settings.trainer}' does not do. 'fedavg' and 'fedprox' do."
         )
+
+
+def histories_to_keep(settings: StoreSettings) -> list[type[History]]:
+    kinds = [HISTORIES.load(name) for name in settings.keep]
+    for kind in kinds:
+        if kind.needs_averaging:
+            require_averaging(f"keep={kind.name}", settings)
+    return kinds
 
 
 def check_settings(settings: Settings) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import median_low
+from typing import NamedTuple
 
 import torch
 
@@ -19,29 +20,41 @@ PENALTIES = (0.3, 1.0, 3.0, 10.0, 30.0)  # in the moments' unit
 TEMPERATURES = tuple(2 ** (half / 2) for half in range(2, 14))
 
 
+class Start(NamedTuple):
+    """The penalty and temperature that validate best with one mix."""
+
+    loss: float
+    ridge: Ridge
+    linear: torch.Tensor
+
+
 class RidgeStart(RoundStrategy):
-    """Round 1 gives a model for each mix and penalty; round 2 picks one, and its temperature.
+    """Round 1 gives a model for each mix and penalty; round 2 picks one for each mix.
 
     Attributes:
-        mix, ridge: the choice, once both rounds have run.
+        starts: the choices, once both rounds have run.
         negative_share: how much of the features' squares comes from values below zero.
     """
 
     title = "ridge"
     ROUNDS = 2
-    mix: Mix
-    ridge: Ridge
+    starts: dict[Mix, Start]
     negative_share: float
 
     def __init__(self, job: Job, clients: Sequence[str], mixes: Sequence[Mix], sketch: int) -> None:
         super().__init__(job.federation)
         self.clients, self._classes = clients, job.classes
+        self._class_weights = torch.tensor(job.class_weights or (1.0,))
         self._mixes = {f"mix {index}": mix for index, mix in enumerate(mixes)}
         # Narrow enough for the typical client to send, with room for its small classes to drop out.
         typical = median_low(filter(None, (job.training_nodes[name] for name in clients)))
         width = min(sketch, job.features, typical // (NODES_PER_SKETCH_COLUMN + 1))
         self._omega = sketching_matrix(job.features, width, job.federation.seed)
         self._ridges: dict[str, list[Ridge]] = {}
+
+    @property
+    def best_mix(self) -> Mix:
+        return min(self.starts, key=lambda mix: self.starts[mix].loss)
 
     def plan(self, server_round: int, weights: Weights) -> Call:
         if server_round == 1:
@@ -64,7 +77,8 @@ class RidgeStart(RoundStrategy):
         for name in self._mixes:
             sums = [reply.arrays[name] for reply in replies if reply.arrays]
             moments = Moments.of(sums, self._omega, self._classes)
-            self._ridges[name] = [Ridge(moments, penalty * moments.unit) for penalty in PENALTIES]
+            unit = moments.unit * float(self._class_weights.max())  # few nodes carry much weight
+            self._ridges[name] = [Ridge(moments, penalty * unit) for penalty in PENALTIES]
         return {
             name: torch.stack([ridge.fit() for ridge in ridges], dim=1)
             for name, ridges in self._ridges.items()
@@ -72,7 +86,10 @@ class RidgeStart(RoundStrategy):
 
     def _choose(self, candidates: Weights, replies: Sequence[Parcel]) -> Weights:
         losses = average([reply.arrays["losses"] for reply in replies])
-        name = min(self._mixes, key=lambda name: float(losses[name].min()))
-        penalty, temperature = divmod(int(losses[name].argmin()), len(TEMPERATURES))
-        self.mix, self.ridge = self._mixes[name], self._ridges[name][penalty]
-        return {"linear": TEMPERATURES[temperature] * candidates[name][:, penalty]}
+        self.starts = {}
+        for name, mix in self._mixes.items():
+            penalty, temperature = divmod(int(losses[name].argmin()), len(TEMPERATURES))
+            linear = TEMPERATURES[temperature] * candidates[name][:, penalty]
+            linear[-1] -= self._class_weights.log()  # see `Inputs.weighted`
+            self.starts[mix] = Start(float(losses[name].min()), self._ridges[name][penalty], linear)
+        return {"linear": self.starts[self.best_mix].linear}

@@ -24,15 +24,24 @@ class Patience:
 
     Accuracy alone can stand still for many rounds before a model leaves the commonest class.
     If `hasty`, the loss counts only until it has halved, by when that danger is past.
-    The most accurate model is kept; of equals, the one with the lower loss.
+    The most accurate model is kept; of equals, the one with the lower loss. With `by_loss` only
+    the loss ranks them, for classes that a threshold or weights will decide between.
     """
 
-    remembers = ("best", "_best_rank", "_waited", "_loss_to_beat", "_loss_floor")
+    remembers = (
+        "best",
+        "_best_rank",
+        "_accuracy_to_beat",
+        "_waited",
+        "_loss_to_beat",
+        "_loss_floor",
+    )
 
-    def __init__(self, rounds: int, *, hasty: bool = False) -> None:
+    def __init__(self, rounds: int, *, hasty: bool = False, by_loss: bool = False) -> None:
         self.best: Weights = {}
         self._rounds, self._waited = rounds, 0
-        self._best_rank = [-math.inf, -math.inf]
+        self._best_rank, self._accuracy_to_beat = [-math.inf, -math.inf], -math.inf
+        self._by_loss = by_loss
         self._loss_to_beat, self._hasty = math.inf, hasty
         self._loss_floor: float | None = None
 
@@ -45,11 +54,11 @@ class Patience:
         if math.isnan(accuracy):
             raise ValueError("stopping needs validation nodes")
         self._waited += 1
-        if accuracy > self._best_rank[0]:
-            self._waited = 0
+        if accuracy > self._accuracy_to_beat:
+            self._waited, self._accuracy_to_beat = 0, accuracy
         if self._loss_floor is None:
             self._loss_floor = loss / 2 if self._hasty else 0.0
         if self._loss_floor <= loss < self._loss_to_beat:
             self._waited, self._loss_to_beat = 0, loss * (1 - LOSS_GAIN)
-        if [accuracy, -loss] > self._best_rank:
-            self.best, self._best_rank = model, [accuracy, -loss]
+        if (rank := [0.0 if self._by_loss else accuracy, -loss]) > self._best_rank:
+            self.best, self._best_rank = model, rank

@@ -1,4 +1,4 @@
-"""`fedunlearn train`, `forget`, `erase`, `predict` and `status`."""
+"""`fedunlearn train`, `forget`, `update`, `erase`, `predict` and `status`."""
 
 import argparse
 import json
@@ -59,6 +59,17 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("--reference", default="", help="your case number, for the report")
     parser.add_argument("--received", default="", metavar="DATE", help="when you were asked")
+    add_move(parser)
+    add_columns(parser)
+    add_set(parser, StoreSettings)
+
+    parser = add_command(commands, update)
+    parser.add_argument("store", metavar="STORE")
+    parser.add_argument(
+        "--add", action="append", default=[], metavar="NAME", help="a new member; may repeat"
+    )
+    _add_caution(parser)
+    add_without(parser)
     add_move(parser)
     add_columns(parser)
     add_set(parser, StoreSettings)
@@ -130,6 +141,19 @@ def forget(call: argparse.Namespace) -> None:
         if plan.subject or plan.problems:
             _confirm()
     print(store.resume(**how) if call.resume else store.forget(call.client, **how))
+
+
+def update(call: argparse.Namespace) -> None:
+    """train a store's model anew on its members' current tables, and admit new members"""
+    store = api.Store(call.store, federation=given_move(call), columns=given_columns(call))
+    settings = given_settings(call)
+    if call.dry_run or not call.yes:
+        plan = store.plan_update(call.add, settings=settings, without=call.without)
+        print(plan, file=sys.stdout if call.dry_run else sys.stderr)
+        if call.dry_run:
+            return
+        _confirm()
+    print(store.update(call.add, settings=settings, without=call.without))
 
 
 def erase(call: argparse.Namespace) -> None:

@@ -28,7 +28,8 @@ def load_graph(state: Path, key: str) -> Graph | None:
             )
             for name in _MATRICES
         )
-        return Graph(features, adjacency, saved["labels"], saved["parts"], int(saved["classes"]))
+        classes = int(saved["classes"]), tuple(saved["class weights"].tolist())
+        return Graph(features, adjacency, saved["labels"], saved["parts"], *classes)
 
 
 def save_graph(state: Path, key: str, graph: Graph) -> None:
@@ -38,6 +39,7 @@ def save_graph(state: Path, key: str, graph: Graph) -> None:
         for piece in (*_PIECES, "shape")
     }
     arrays |= {"key": key, "labels": graph.labels, "parts": graph.parts, "classes": graph.classes}
+    arrays["class weights"] = graph.class_weights
     with written_whole(state / CACHE) as partial:
         partial.touch(0o600)
         with partial.open("wb") as file:

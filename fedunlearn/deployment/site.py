@@ -4,11 +4,12 @@ import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
-from fedunlearn import training_steps
 from fedunlearn.deployment.cache import load_graph, purge_graph, save_graph
 from fedunlearn.deployment.copy import Copy
 from fedunlearn.errors import InputError
 from fedunlearn.graphs.graph import Graph
+from fedunlearn.quality.figures import Threshold
+from fedunlearn.quality.steps import count_scores
 from fedunlearn.steps import Client, Parcel, Step
 from fedunlearn.store.ledger import Marks
 from fedunlearn.store.manifest import COPY
@@ -59,7 +60,7 @@ def _check_receipt(order: Parcel, reply: Parcel) -> None:
     if reply.values["sha256"] != order.values["sha256"]:
         raise ValueError("it holds another model than it was sent")
     if order.values["score"]:
-        training_steps.score_test_nodes.check(order, reply)
+        count_scores.check(order, reply)
 
 
 @Step.checked_by(_check_receipt)
@@ -68,11 +69,10 @@ def keep_model(client: Client, order: Parcel) -> Parcel:
     site = client.holding
     if not (isinstance(site, SiteHolding) and site.briefing.agreed):
         raise InputError("only a member of a deployment keeps a copy of the model")
-    scores = (
-        training_steps.score_test_nodes.run(client, order) if order.values["score"] else Parcel()
-    )
-    model = Model(order.arrays["model"], site.briefing.backbone, site.briefing.agreed)
+    scores = count_scores.run(client, order) if order.values["score"] else Parcel()
+    threshold = order.values["threshold"] and Threshold(**order.values["threshold"])
+    model = Model(order.arrays["model"], site.briefing.backbone, site.briefing.agreed, threshold)
     columns = Columns.model_validate(order.values["columns"])
     purge_graph(site.state)
     Copy(model, columns, order.values["warnings"], site.marks.now).write(site.state)
-    return Parcel(values={**scores.values, "sha256": Copy.read(site.state).model.sha256})
+    return scores | Parcel(values={"sha256": Copy.read(site.state).model.sha256})

@@ -16,11 +16,12 @@ import numpy as np
 from filelock import FileLock
 
 from fedunlearn.errors import FedunlearnError, InputError
-from fedunlearn.files import written_whole
+from fedunlearn.files import remove, written_whole
 from fedunlearn.store.ledger import Erasure, PartKind
 from fedunlearn.tables.exclusions import Exclusions, Pseudonyms
 
 FOLDER, KEY, HELD = "erasures", "key", "held.npy"
+_FILINGS = "[0-9]*.*.npy"
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +111,7 @@ class Book:
             return b"", []
         filings: list[Filing] = []
         with self._refusing_damage():
-            paths = sorted(self._folder.glob("[0-9]*.*.npy"))
+            paths = sorted(self._folder.glob(_FILINGS))
             key = (
                 (self._folder / KEY).read_bytes() if paths or (self._folder / KEY).exists() else b""
             )
@@ -133,6 +134,16 @@ class Book:
 
     def _overtaken(self) -> FedunlearnError:
         return FedunlearnError(f"{self.client}: another command has written meanwhile. Try again.")
+
+
+def reduce_to_erasures(state: Path) -> bool:
+    """Delete all of a state folder but its requests and their key. Say if it has any."""
+    folder = state / FOLDER
+    if not (filings := set(folder.glob(_FILINGS))):
+        return False
+    for path in {*state.iterdir(), *folder.iterdir()} - {folder, folder / KEY, *filings}:
+        remove(path)
+    return True
 
 
 def _next_filing(key: bytes, earlier: list[Filing], kind: PartKind, items: Pseudonyms) -> Filing:

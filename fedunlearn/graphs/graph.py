@@ -33,6 +33,7 @@ class Graph:
         labels: [n], from 0 to `classes - 1`, or `UNLABELLED`.
         parts: [n], each node's `Part`.
         classes: how many the whole federation has; a subgraph may lack some.
+        class_weights: what a node of each counts for in training, unless all count alike.
     """
 
     features: sparse.csr_array
@@ -40,6 +41,7 @@ class Graph:
     labels: Indices
     parts: Indices
     classes: int
+    class_weights: tuple[float, ...] = ()
 
     @classmethod
     def from_edges(cls, features: sparse.sparray, edges: Indices, labels: Indices) -> "Graph":

@@ -1,12 +1,13 @@
 """A GCN in which a node's own features have a path that its neighbours cannot blur."""
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from fedunlearn.models.backbone import convolve, dropout
 from fedunlearn.models.gcn import GCN
 from fedunlearn.models.inputs import Inputs
-from fedunlearn.models.linear import BLEND, OWN_ONLY, TWO_HOPS, Mix, signed_pair
+from fedunlearn.models.linear import BLEND, NEAR_GAIN, ONE_HOP, OWN_ONLY, TWO_HOPS, Mix, signed_pair
 from fedunlearn.weights import Weights, glorot
 
 # At full strength the own path learns a small graph's nodes by heart before the edges can help.
@@ -16,7 +17,7 @@ OWN = 0.5
 class GcnSkip:
     """H = dropout(relu(ÂXW₁ + b₁ + ½XS₁)), and then ÂHW₂ + b₂ + ½HS₂."""
 
-    mixes = (TWO_HOPS, BLEND, OWN_ONLY)
+    mixes = (TWO_HOPS, BLEND, ONE_HOP, OWN_ONLY)
 
     def initial(
         self, features: int, hidden: int, classes: int, rng: np.random.Generator
@@ -48,6 +49,17 @@ class GcnSkip:
             weights["own1.weight"][:, near] = first
             weights["own2.weight"].zero_()
         return weights | {"conv2.bias": linear[-1].clone()}
+
+    def holding_apart(self, linear: Tensor, hidden: int, rng: np.random.Generator) -> Weights:
+        own, near = linear.chunk(2, dim=1)
+        first, second = signed_pair(torch.cat([own[:-1], NEAR_GAIN * near[:-1], own[-1:]]))
+        units, features = slice(len(second)), len(own) - 1
+        weights = self.initial(features, max(hidden, units.stop), own.shape[1], rng)
+        weights["own1.weight"][:, units] = first[:features] / OWN
+        weights["conv1.weight"][:, units] = first[features:]
+        weights["conv2.weight"].zero_()
+        weights["own2.weight"].zero_()[units] = second / OWN
+        return weights | {"conv2.bias": own[-1] + near[-1]}
 
 
 GCN_SKIP = GcnSkip()

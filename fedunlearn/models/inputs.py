@@ -43,6 +43,18 @@ class Inputs:
         return self.labels.device
 
     @cached_property
+    def class_weights(self) -> Tensor | None:
+        weights = self.graph.class_weights
+        return torch.tensor(weights, device=self.device) if weights else None
+
+    def weighted(self, logits: Tensor) -> Tensor:
+        """The logits for a world in which each class is as many times as common as its weight.
+
+        A weighted loss on these leaves the model's own probabilities true to the real shares.
+        """
+        return logits if self.class_weights is None else logits + self.class_weights.log()
+
+    @cached_property
     def edge_index(self) -> Tensor:
         """Both directions of every edge, without loops, [2, 2m]."""
         ends = np.array(self.graph.adjacency.nonzero(), np.int64)

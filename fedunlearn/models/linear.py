@@ -27,7 +27,18 @@ class Mix(NamedTuple):
         )
 
 
-TWO_HOPS, BLEND, OWN_ONLY = Mix(0, 0, 1), Mix(0.2, 0.3, 0.5), Mix(1, 0, 0)
+TWO_HOPS, BLEND = Mix(0, 0, 1), Mix(0.2, 0.3, 0.5)
+ONE_HOP, OWN_ONLY = Mix(0.5, 0.5, 0), Mix(1, 0, 0)
+
+
+# Neighbours' features cancel out in part, and this brings them to about the size of a node's own.
+NEAR_GAIN = 2.0
+
+
+def times_apart(inputs: Inputs, linear: Tensor) -> Tensor:
+    """XA + 2ÂXB + a + b, where `linear` has A and B side by side, and a and b as its last row."""
+    own, near = (inputs.features @ linear[:-1]).chunk(2, dim=1)
+    return own + NEAR_GAIN * (inputs.propagation @ near) + linear[-1].view(2, -1).sum(dim=0)
 
 
 @runtime_checkable
@@ -39,6 +50,14 @@ class HoldsLinear(Protocol):
 
     def holding(self, mix: Mix, linear: Tensor, hidden: int, rng: np.random.Generator) -> Weights:
         """Return weights whose logits are `mix.times(inputs, linear)`; wider, if need be."""
+
+
+@runtime_checkable
+class HoldsApart(Protocol):
+    """For a backbone that also has `OWN_ONLY` among its mixes."""
+
+    def holding_apart(self, linear: Tensor, hidden: int, rng: np.random.Generator) -> Weights:
+        """Return weights whose logits are `times_apart(inputs, linear)`."""
 
 
 def signed_pair(linear: Tensor) -> tuple[Tensor, Tensor]:

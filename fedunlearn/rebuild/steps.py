@@ -5,7 +5,7 @@ import torch
 
 from fedunlearn.graphs.graph import Part
 from fedunlearn.learning import require_finite, score_logits, training_losses
-from fedunlearn.models.linear import Mix
+from fedunlearn.models.linear import Mix, times_apart
 from fedunlearn.rebuild.sums import local_sums, safe_nodes, sketching_matrix
 from fedunlearn.replies import require_amounts, require_arrays, require_score, shapes_of
 from fedunlearn.steps import Client, Parcel, Step
@@ -50,13 +50,15 @@ def try_candidates(client: Client, order: Parcel) -> Parcel:
     """Sum the validation loss of each mix's linear models, [models, temperatures]."""
     inputs = client.inputs
     nodes, temperatures = inputs.nodes[Part.VAL], order.values["temperatures"]
-    losses = {}
+    weights, losses = inputs.class_weights, {}
+    counts = 1 if weights is None else weights[inputs.labels[nodes], None]
     for name, mix in order.values["mixes"].items():
         stacked = order.arrays["candidates"][name]  # [d + 1, models, classes]
         scores = Mix(*mix).times(inputs, stacked.flatten(1))[nodes]
         scores = scores.view(len(nodes), *stacked.shape[1:])
         margins = scores - scores[torch.arange(len(nodes)), :, inputs.labels[nodes]][..., None]
-        losses[name] = torch.stack([(t * margins).logsumexp(2).sum(0) for t in temperatures], 1)
+        each = ((t * margins).logsumexp(2) for t in temperatures)
+        losses[name] = torch.stack([(counts * loss).sum(0) for loss in each], 1)
     return Parcel({"losses": losses})
 
 
@@ -70,7 +72,8 @@ def _check_gradient(order: Parcel, reply: Parcel) -> None:
 def find_linear_gradient(client: Client, order: Parcel) -> Parcel:
     """Sum the cross-entropy and its gradient over the training nodes, and validate."""
     inputs, linear = client.inputs, order.arrays["model"]["linear"].clone().requires_grad_()
-    logits = Mix(*order.values["mix"]).times(inputs, linear)
+    mix = order.values["mix"]
+    logits = Mix(*mix).times(inputs, linear) if mix else times_apart(inputs, linear)
     loss = training_losses(logits, inputs).sum()
     (gradient,) = torch.autograd.grad(loss, linear)
     fit = score_logits(logits.detach(), inputs, Part.TRAIN)

@@ -32,7 +32,7 @@ def safe_nodes(inputs: Inputs) -> Tensor:
 def local_sums(
     inputs: Inputs, nodes: Tensor, mix: Mix, omega: Tensor, rng: np.random.Generator
 ) -> Weights:
-    """Sum over `nodes`, with C for their features less the mean.
+    """Sum over `nodes`, each by its class's weight, with C for their features less the mean.
 
     Returns `classes`, ZᵀY; `scatter`, an estimate of the diagonal of CᵀC; and if the nodes are
     enough, `sketch`, CᵀCΩ.
@@ -45,8 +45,12 @@ def local_sums(
     projected = mix.times(inputs, linear.requires_grad_())[nodes]
 
     signs = torch.from_numpy(rng.choice([-1, 1], (len(nodes), PROBES))).float()
-    centred = torch.cat([projected[:, :width].detach(), signs.to(inputs.device)], dim=1)
-    factors = torch.cat([centred - centred.mean(dim=0), one_hot(inputs.labels[nodes], classes)], 1)
+    members, weights = one_hot(inputs.labels[nodes], classes).float(), inputs.class_weights
+    counts = torch.ones_like(members[:, :1]) if weights is None else members @ weights[:, None]
+    spread = [counts * projected[:, :width].detach(), counts.sqrt() * signs.to(inputs.device)]
+    centred = torch.cat(spread, dim=1)
+    centred -= counts / counts.mean() * centred.mean(dim=0)
+    factors = torch.cat([centred, counts * members], dim=1)
     # The gradient of a product with Z is a product with Zᵀ.
     (products,) = torch.autograd.grad((projected * factors).sum(), linear)
     sketch, probed, class_sums = torch.split(products, [width, PROBES, classes], dim=1)

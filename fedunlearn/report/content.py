@@ -5,6 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from fedunlearn.audit.figures import Examination
+from fedunlearn.quality.figures import Quality
 from fedunlearn.records import Record
 from fedunlearn.store import ledger
 from fedunlearn.store.manifest import Manifest
@@ -29,7 +30,9 @@ class RequestReport(ledger.RequestState):
             the same again. `replay_failed` says that its last try got another.
         confirmed, unconfirmed: in a deployment, the members whose copies are known to be
             replaced, and the others.
-        completed_by: the exact request that has since made the model anew.
+        completed, completed_by: when an exact model was next made, and for which request.
+        by_update: whether an update served it, on new tables and with any new members.
+        rejoined: those of its leavers that an update has since admitted again.
     """
 
     reference: str
@@ -42,10 +45,20 @@ class RequestReport(ledger.RequestState):
     absent: list[str] = []
     confirmed: list[str] = []
     unconfirmed: list[str] = []
+    completed: str | None = None
     completed_by: int | None = None
+    by_update: bool = False
+    rejoined: list[str] = []
     accuracy: list[Effect] = []
     explanation: str | None = None
     tests: list[Examination] = []
+
+
+class Update(Record):
+    time: str
+    joiners: list[str]
+    requests: list[int]
+    accuracy: float | None
 
 
 class Report(Record):
@@ -60,6 +73,8 @@ class Report(Record):
     residue: list[str]
     inexact: list[int]
     remedy: str | None
+    quality: Quality | None
+    updates: list[Update]
     requests: list[RequestReport]
 
     @classmethod
@@ -76,6 +91,12 @@ class Report(Record):
             residue=status.residue,
             inexact=status.inexact,
             remedy=status.remedy,
+            quality=manifest.quality,
+            updates=[
+                Update(**entry.model_dump(include=set(Update.model_fields)))
+                for entry in manifest.ledger
+                if entry.event == "updated"
+            ],
             requests=[_request(manifest, state) for state in status.requests],
         )
 
@@ -87,7 +108,9 @@ def _request(manifest: Manifest, state: ledger.RequestState) -> RequestReport:
     models = [(at, entry) for at, entry in enumerate(entries) if isinstance(entry, ledger.NewModel)]
     for (_, previous), (at, served) in pairwise(models):
         if isinstance(served, ledger.Served) and state.id in served.requests:
-            return report.model_copy(update=_service(manifest, at, previous, served))
+            joined = {n for e in entries[at:] if isinstance(e, ledger.Served) for n in e.joiners}
+            rejoined = {"rejoined": sorted(joined.intersection(state.leavers))}
+            return report.model_copy(update=_service(manifest, at, previous, served) | rejoined)
     return report
 
 
@@ -111,7 +134,9 @@ def _service(
         "absent": served.absent,
         "confirmed": sorted(confirmed),
         "unconfirmed": sorted({*served.clients, *served.absent} - confirmed) if deployed else [],
-        "completed_by": exact[0].requests[0] if exact else None,
+        "completed": exact[0].time if exact else None,
+        "completed_by": next(iter(exact[0].requests), None) if exact else None,
+        "by_update": served.event == "updated",
         "accuracy": [
             Effect(
                 client=name,

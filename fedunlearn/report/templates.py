@@ -39,6 +39,9 @@ it learnt from this data. The method <code>{{ request.method }}</code> is to ser
 {% if request.purged %}The old model was then deleted from the store.
 {% else %}<strong class="alarm">Pending: the old model is not deleted yet.</strong>
 {% endif %}
+{% if request.by_update %}That was an update, so the model also learnt from newer data.{% endif %}
+{% if request.rejoined %}<strong>Since then {{ request.rejoined | join(", ") }} has joined again, so
+later models learn from its data.</strong>{% endif %}
 {% if request.absent %}The operator chose to go on without {{ request.absent | join(", ") }}.
 {% endif %}</dd>
 
@@ -56,7 +59,8 @@ very same, whatever the erased data had been.</dd>
 {% else %}
 <dd><strong>Approximate.</strong> The new model started from the old one, and some of the erased
 data may be left in it.
-{% if request.completed_by %}Request {{ request.completed_by }} has since taken it out exactly.
+{% if request.completed %}{{ "Request %d" % request.completed_by if request.completed_by else
+"An update" }} has since taken it out exactly.
 {% endif %}</dd>
 {% endif %}
 
@@ -91,7 +95,7 @@ model. The store may have been altered, so do not rely on this page.</dd>
 An exact model cannot depend on the erased data, so this is a false alarm, unless the method is
 faulty. Chance can cause one, and so can held-out nodes that were not picked at random.
 {% endif %}
-{% if request.verdict == "leak found" and not request.completed_by %}
+{% if request.verdict == "leak found" and not request.completed %}
 To {{ "rule a fault out" if request.guarantee == "exact" else "finish the job exactly" }}, run
 <code>{{ report.remedy }}</code>{% endif %}</dd>
 {% else %}
@@ -100,6 +104,33 @@ To {{ "rule a fault out" if request.guarantee == "exact" else "finish the job ex
 {% endif %}
 </dl>
 {% endfor %}
+
+{% if report.quality %}
+<h2>How good the current model is</h2>
+<p>On test nodes, which it was not trained on, {{ report.quality.accuracy | percent }} of its
+answers are right. <em>Recall</em> is the share of a class that it finds, and <em>precision</em> the
+share of those answers that are right. <em>Average precision</em> says how well it ranks a class
+above the others; 1 is perfect.</p>
+{% set lines = report.quality.lines %}
+<div class="wide"><table>
+<tr>{% for key in lines[0] %}<th>{{ key }}</th>{% endfor %}</tr>
+{% for line in lines %}<tr>{% for cell in line.values() %}<td>{{ cell }}</td>{% endfor %}</tr>
+{% endfor %}
+</table></div>
+<p class="aside">{{ report.quality.legend | join(" ") }}</p>
+{% endif %}
+
+{% if report.updates %}
+<h2>Updates</h2>
+<p>Each made a new model from the members' tables of that day, without all that had been erased.</p>
+<div class="wide"><table>
+<tr><th>time</th><th>joined</th><th>requests served</th><th>accuracy</th></tr>
+{% for own in report.updates | reverse %}
+<tr><td>{{ own.time | time }}</td><td>{{ own.joiners | join(", ") or "–" }}</td>
+<td>{{ own.requests | join(", ") or "–" }}</td><td>{{ own.accuracy | percent }}</td></tr>
+{% endfor %}
+</table></div>
+{% endif %}
 
 <h2>What this does not show</h2>
 <ul>

@@ -6,7 +6,7 @@ from typing import Literal
 
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.records import Record
-from fedunlearn.store.ledger import Served, Trained, request_states, unserved
+from fedunlearn.store.ledger import NewModel, Served, request_states, unserved
 from fedunlearn.store.manifest import CHECKPOINTS, CLIENTS, MODELS, Manifest, StoredFile
 
 
@@ -48,7 +48,7 @@ def why_no_replay(manifest: Manifest) -> Replay | None:
         detail = f"request {waiting[0].id} is pending. Finish it with `forget --resume`."
         return Replay(outcome="cannot replay", detail=detail)
     if not isinstance(served, Served):
-        return Replay(outcome="not replayed", detail="there has been no request.")
+        return Replay(outcome="not replayed", detail="there has been no request or update.")
     if served.guarantee != "exact":
         detail = "the latest request was approximate, and the model that it began with is deleted."
         return Replay(outcome="not replayed", detail=detail)
@@ -87,10 +87,14 @@ def _file_problems(store: Path, manifest: Manifest) -> list[str]:
     except FedunlearnError as error:
         return [str(error)]
     problems = [] if is_recorded else ["the model is not the one that the ledger records."]
-    trained = [entry.settings for entry in manifest.ledger if isinstance(entry, Trained)]
-    if trained != [manifest.settings] or manifest.latest.columns not in (None, manifest.columns):
+    if manifest.latest.quality_sha256 != (manifest.quality and manifest.quality.digest()):
+        problems.append("the figures by class are not those that the ledger records.")
+    trainings = [entry for entry in manifest.ledger if entry.event in ("trained", "updated")]
+    settings = [entry.settings for entry in trainings if isinstance(entry, NewModel)][-1:]
+    if settings != [manifest.settings] or manifest.latest.columns not in (None, manifest.columns):
         problems.append("the store's settings or columns are not those that the ledger records.")
-    if all(request.state == "done" for request in request_states(manifest.ledger)):
+    states = {request.state for request in request_states(manifest.ledger)}
+    if "pending" not in states and not manifest.work_waits:
         patterns = ("**/*.safetensors*", f"{MODELS}/[!.]*", f"{CHECKPOINTS}/*", f"{CLIENTS}/[!.]*")
         others = {path for pattern in patterns for path in store.glob(pattern)}
         others -= {store / file.path for file in files}

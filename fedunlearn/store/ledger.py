@@ -73,7 +73,8 @@ class Marks(NamedTuple):
 class NewModel(Link):
     """`accuracy` is on the test nodes of `clients`, if they have any.
 
-    `absent` are the members that it was made without, by the operator's choice.
+    `absent` are the members that it was made without, by the operator's choice. Figures by
+    class would outlive an erased class or label here, so the ledger has only their hash.
     """
 
     clients: list[str]
@@ -81,6 +82,7 @@ class NewModel(Link):
     sha256: str
     accuracy: float | None
     tested: dict[str, Tested] = {}
+    quality_sha256: str | None = None
     rounds: int
     seconds: float
     settings: dict[str, Any]
@@ -113,8 +115,18 @@ class Requested(Link):
     columns: Columns
 
 
+class Updating(Link):
+    """Written before an update starts, so that its rounds are kept if it is cut off."""
+
+    event: Literal["updating"] = "updating"
+    joiners: list[str]
+
+
 class Served(NewModel):
-    event: Literal["served"] = "served"
+    """An update serves whatever requests wait, and its settings become the store's."""
+
+    event: Literal["served", "updated"] = "served"
+    joiners: list[str] = []
     requests: list[int]
     method: str
     guarantee: Guarantee
@@ -152,7 +164,7 @@ class Replayed(Link):
 
 
 Entry = Annotated[
-    Trained | Requested | Served | Purged | Bound | Delivered | Replayed,
+    Trained | Requested | Updating | Served | Purged | Bound | Delivered | Replayed,
     Field(discriminator="event"),
 ]
 
@@ -242,6 +254,7 @@ def served_marks(ledger: Sequence[Entry]) -> dict[str, str]:
         if isinstance(entry, Trained):
             marks += [(name, own.mark) for name, own in entry.sources.items()]
         elif isinstance(entry, Served):
+            marks += [(name, entry.sources[name].mark) for name in entry.joiners]
             marks += [
                 (own.client, own.mark) for key in entry.requests for own in requests[key].erasures
             ]

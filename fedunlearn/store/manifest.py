@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.files import written_whole
+from fedunlearn.quality.figures import Quality
 from fedunlearn.records import Record
 from fedunlearn.store.ledger import (
     Bound,
@@ -14,7 +15,9 @@ from fedunlearn.store.ledger import (
     Erasure,
     Marks,
     NewModel,
+    Provenance,
     Requested,
+    Updating,
     bound_keys,
     copies,
     residue,
@@ -24,8 +27,9 @@ from fedunlearn.store.ledger import (
 from fedunlearn.tables.columns import Columns
 
 # Each format only adds to the one before, so an older store opens as it is.
-FORMAT = 3
-MANIFEST, MODELS, CLIENTS, CHECKPOINTS = "store.json", "models", "clients", "checkpoints"
+FORMAT = 4
+MANIFEST, MODELS, CHECKPOINTS = "store.json", "models", "checkpoints"
+CLIENTS, LEAVERS = "clients", "leavers"
 # What a member's `state` folder has in place of all these.
 COPY = "model.safetensors"
 
@@ -50,6 +54,7 @@ class Manifest(Record):
     settings: dict[str, Any]
     model: StoredFile | None = None
     history: StoredFile | None = None
+    quality: Quality | None = None
     ledger: list[Entry] = []
     head: str = ""
 
@@ -82,6 +87,15 @@ class Manifest(Record):
         return [] if self.federation else [n for n in self.members if held.get(n) != current]
 
     @property
+    def unfinished_update(self) -> Updating | None:
+        work = (e for e in reversed(self.ledger) if isinstance(e, NewModel | Updating))
+        return last if isinstance(last := next(work, None), Updating) else None
+
+    @property
+    def work_waits(self) -> bool:
+        return bool(self.model is None or unserved(self.ledger) or self.unfinished_update)
+
+    @property
     def for_requests(self) -> "Requested | Manifest":
         """Whose federation, columns and settings a request starts from."""
         return waiting[-1] if (waiting := unserved(self.ledger)) else self
@@ -93,6 +107,12 @@ class Manifest(Record):
             name: Marks(mark, max([mark, *(own.mark for own in erasing if own.client == name)]))
             for name, mark in served.items()
         }
+
+    def changed(self, sources: Mapping[str, Provenance]) -> list[str]:
+        """Those whose tables are not the ones that were last read for a model."""
+        models = [entry for entry in self.ledger if isinstance(entry, NewModel)]
+        then = {name: own for entry in models for name, own in entry.sources.items()}
+        return [name for name, now in sources.items() if then.get(name, now).tables != now.tables]
 
     def adding(self, entry: Entry, **changes: Any) -> Self:
         linked = type(entry).model_validate(entry.model_dump() | {"previous": self.head})

@@ -1,4 +1,4 @@
-"""What `forget` will do, before it does it."""
+"""What `forget` or `update` will do, before it does it."""
 
 from datetime import date
 
@@ -20,12 +20,19 @@ OTHER_COPIES = (
     "An erasure holds only at the members that it names. Another member's copy of the same "
     "customer stays in the model."
 )
+_UPDATE = (
+    "Train a new model on the members' current tables, without all that has been erased. The old "
+    "model will be deleted."
+)
 _AUDIT = "The audit trains two more models, and sends those concerned both and the new one."
 
 
 class Plan(Record):
-    """`problems` would leave the request pending."""
+    """`problems` would stop the work. Those who have `changed` have other tables by now."""
 
+    is_update: bool
+    joiners: list[str]
+    changed: list[str] = []
     leavers: list[str]
     erasures: list[Erasure]
     remaining: list[str]
@@ -43,20 +50,36 @@ class Plan(Record):
         """Empty if nothing is to be served."""
         return subject_of(self.leavers, self.erasures)
 
+    @property
+    def has_work(self) -> bool:
+        return self.is_update or bool(self.subject)
+
     def __str__(self) -> str:
-        if not self.subject:
+        if not self.has_work:
             return "\n".join(self.problems or ["No request is waiting to be served.", *self.notes])
         leavers = "The leavers must take part too." if self.asks_leavers else "No leaver is asked."
         lines = [
-            f"Forget {self.subject} by '{self.method}'.",
-            f"This is {self.guarantee}: {_MEANINGS[self.guarantee]}",
-            f"Remaining: {', '.join(self.remaining)}." + f" {leavers}" * bool(self.leavers),
-            *([OTHER_COPIES] if self.erasures else []),
-            *([f"Left out this time: {', '.join(self.absent)}."] if self.absent else []),
-            *([f"Received on {self.received:%d %B %Y}."] if self.received else []),
-            *([_AUDIT] if self.audit else []),
+            _UPDATE * self.is_update,
+            f"Joining: {', '.join(self.joiners)}." * bool(self.joiners),
+            f"Forget {self.subject} by '{self.method}'." * bool(self.subject),
+            f"This is {self.guarantee}: {_MEANINGS[self.guarantee]}" * bool(self.subject),
+            f"{'Members' if self.is_update else 'Remaining'}: {', '.join(self.remaining)}."
+            + f" {leavers}" * bool(self.leavers),
+            OTHER_COPIES * bool(self.erasures),
+            f"Left out this time: {', '.join(self.absent)}." * bool(self.absent),
+            f"Received on {self.received:%d %B %Y}." if self.received else "",
+            _AUDIT * self.audit,
+            changed_tables(self.changed),
             *self.notes,
         ]
         if self.problems:
-            lines += ["It will stay pending until this is mended:", *self.problems]
-        return "\n".join(lines)
+            stuck = "It cannot be done" if self.is_update else "It will stay pending"
+            lines += [f"{stuck} until this is mended:", *self.problems]
+        return "\n".join(filter(None, lines))
+
+
+def changed_tables(clients: list[str]) -> str:
+    return bool(clients) * (
+        f"The tables of {', '.join(clients)} have changed since the last model. The new one "
+        "learns from them as they are now."
+    )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from fedunlearn.quality.figures import Quality
 from fedunlearn.records import Record
 from fedunlearn.store.ledger import (
     RequestState,
@@ -31,10 +32,12 @@ class Status(Record):
     Attributes:
         clients: those in the current model.
         accuracy: on their test nodes, if they have any.
+        quality: on the same nodes, class by class.
         residue: those who have left only approximately.
         inexact: the ids of all requests, of any kind, that are served only approximately.
         absent: the members that it was made without.
         remedy: the command that finishes the job, if an audit has found a leak that is open.
+        updating: whether an update has begun, and not finished.
         head: the hash of the ledger's last entry.
         unconfirmed: those that have not confirmed that it has replaced their copy.
     """
@@ -47,10 +50,12 @@ class Status(Record):
     unconfirmed: list[str]
     model: CurrentModel | None
     accuracy: float | None
+    quality: Quality | None
     requests: list[RequestState]
     residue: list[str]
     inexact: list[int]
     remedy: str | None
+    updating: bool
     head: str
 
     @classmethod
@@ -68,10 +73,12 @@ class Status(Record):
             unconfirmed=manifest.unconfirmed,
             model=model,
             accuracy=latest.accuracy if latest else None,
+            quality=manifest.quality,
             requests=request_states(manifest.ledger),
             residue=residue(manifest.ledger),
             inexact=[request.id for request in inexact(manifest.ledger)],
             remedy=_remedy(store, manifest),
+            updating=bool(manifest.unfinished_update),
             head=manifest.head,
         )
 
@@ -93,6 +100,8 @@ class Status(Record):
                 f"Forgetting {what} was approximate, so some of the data may be left in the "
                 f"model. `forget {how}` takes it out exactly."
             )
+        if self.updating:
+            warnings.append("An update has not finished. If it is not running, repeat its command.")
         if self.absent:
             warnings.append(f"The model was made without {', '.join(self.absent)}, by choice.")
         if self.unconfirmed:
@@ -126,6 +135,7 @@ class Status(Record):
         ]
         parts = [
             tabulate(facts.items(), tablefmt="plain", disable_numparse=True),
+            str(self.quality or ""),
             tabulate(requests, headers="keys", disable_numparse=True, missingval="-"),
             OTHER_COPIES * any(request.erasures for request in self.requests),
             "\n".join(self.warnings),

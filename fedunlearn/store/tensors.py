@@ -9,6 +9,7 @@ from pathlib import Path
 import safetensors.torch
 
 from fedunlearn.errors import FedunlearnError
+from fedunlearn.quality.figures import Threshold
 from fedunlearn.store.manifest import StoredFile
 from fedunlearn.tables.schema import Schema
 from fedunlearn.weights import Weights, sha256
@@ -22,14 +23,19 @@ class Model:
     weights: Weights
     backbone: str
     schema: Schema
+    threshold: Threshold | None = None
 
     @property
     def sha256(self) -> str:
-        return sha256(self.weights, {"backbone": self.backbone, **self.schema.identity()})
+        return sha256(self.weights, self._about() | self.schema.identity())
+
+    def _about(self) -> dict[str, object]:
+        threshold = {"threshold": self.threshold.model_dump()} if self.threshold else {}
+        return {"backbone": self.backbone, **threshold}
 
     def to_bytes(self, **more: object) -> bytes:
         """One key of metadata, since the order of several would differ from run to run."""
-        about = {"backbone": self.backbone, "schema": self.schema.model_dump(mode="json"), **more}
+        about = self._about() | {"schema": self.schema.model_dump(mode="json"), **more}
         tensors = {name: value.contiguous() for name, value in self.weights.items()}
         return safetensors.torch.save(
             tensors, {"fedunlearn": json.dumps(about, ensure_ascii=False)}
@@ -39,7 +45,8 @@ class Model:
     def from_bytes(cls, content: bytes) -> "Model":
         about = json.loads(read_metadata(content))
         weights = dict(sorted(safetensors.torch.load(content).items()))
-        return cls(weights, about["backbone"], Schema.model_validate(about["schema"]))
+        threshold = Threshold(**about["threshold"]) if "threshold" in about else None
+        return cls(weights, about["backbone"], Schema.model_validate(about["schema"]), threshold)
 
 
 def read_metadata(content: bytes) -> str:

@@ -10,10 +10,9 @@ from filelock import FileLock, Timeout
 
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.files import partial_of, remove, sync, written_whole
-from fedunlearn.store.ledger import Purged, Served, Trained, unserved
+from fedunlearn.store.ledger import Purged, Served, Trained
 from fedunlearn.store.manifest import (
     CHECKPOINTS,
-    CLIENTS,
     MANIFEST,
     MODELS,
     Manifest,
@@ -21,6 +20,7 @@ from fedunlearn.store.manifest import (
     read_manifest,
     write_manifest,
 )
+from fedunlearn.store.states import purge_states
 from fedunlearn.store.tensors import Histories, Model, histories_to_bytes
 
 LOCK = "lock"
@@ -54,16 +54,14 @@ class Writer:
         """Delete all that the manifest no longer names. Only then is a request done."""
         manifest = self.manifest
         named = {self.path / file.path for file in (manifest.model, manifest.history) if file}
-        named |= {self.path / CLIENTS / name for name in manifest.members}
-        work_waits = manifest.model is None or unserved(manifest.ledger)
-        if not work_waits and (self.path / CHECKPOINTS).exists():
+        if not manifest.work_waits and (self.path / CHECKPOINTS).exists():
             remove(self.path / CHECKPOINTS)
             sync(self.path)
-        for folder in (self.path / MODELS, self.path / CLIENTS):
-            if folder.is_dir():
-                for path in set(folder.iterdir()) - named:
-                    remove(path)
-                sync(folder)
+        if (folder := self.path / MODELS).is_dir():
+            for path in set(folder.iterdir()) - named:
+                remove(path)
+            sync(folder)
+        purge_states(self.path, manifest.members)
         if manifest.ledger and isinstance(manifest.ledger[-1], Served):
             self.commit(manifest.adding(Purged()))
 

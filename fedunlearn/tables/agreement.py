@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from fedunlearn.tables.coarsening import Summary, coarse_count
+from fedunlearn.tables.coarsening import COUNT_STEP, coarse_count, pooled
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.findings import Findings
 from fedunlearn.tables.schema import CategoryColumn, NumberColumn, Schema, SparseBlock
@@ -20,6 +20,7 @@ from fedunlearn.tables.survey import (
     Survey,
     too_many_categories,
 )
+from fedunlearn.tables.tails import tame
 
 # A column with fewer non-zero cells keeps its zeros: centring it costs memory and accuracy.
 DENSE_FROM = 0.25
@@ -27,6 +28,9 @@ DENSE_FROM = 0.25
 SPARSE_LENGTH = 4.0
 # The scales leave extremes out, so one of those could otherwise swamp all training.
 FEATURE_LIMIT = 30.0
+# A class is weighted up until the commonest counts only this many times as much. Equal weights
+# would have a model learn the few rare nodes by heart.
+MAX_IMBALANCE = 8
 NO_SUCH_COLUMN = "column '{}': no client has a feature column of this name."
 
 
@@ -70,6 +74,7 @@ def agree(surveys: Mapping[str, Survey]) -> Agreement:
         categories=tuple(column for column in columns if isinstance(column, CategoryColumn)),
         sparse=_agree_on_sparse(read, findings),
         classes=_agree_on_classes(read, findings),
+        class_weights=_agree_on_weights(read),
         borrow_validation=borrow,
         limit=FEATURE_LIMIT,
     )
@@ -100,9 +105,15 @@ def absent_columns(surveys: Mapping[str, Survey], names: Iterable[str]) -> list[
 def check_first_model(
     surveys: Mapping[str, Survey], agreement: Agreement, columns: Columns
 ) -> None:
-    """Add what `train` refuses, but a request must not: a leaver may take these things with it."""
+    agreement.findings.problems += map(
+        NO_SUCH_COLUMN.format, absent_columns(surveys, columns.named)
+    )
+    check_learnable(agreement)
+
+
+def check_learnable(agreement: Agreement) -> None:
+    """Add what training refuses, but a request must not: a leaver may take these things with it."""
     findings, schema = agreement.findings, agreement.schema
-    findings.problems += map(NO_SUCH_COLUMN.format, absent_columns(surveys, columns.named))
     if findings.problems:
         return
     if len(schema.classes) < 2:
@@ -135,30 +146,32 @@ def _agree_on_column(
     missing = any(column.has_gaps for column in held.values())
     if "category" in by_kind:
         return _agree_on_categories(key, name, held, missing, findings)
-    if summaries := [column.summary for column in held.values() if column.summary]:
-        return _agree_on_scale(key, name, summaries, missing)
+    if any(column.summary for column in held.values()):
+        return _agree_on_scale(key, name, list(held.values()), missing)
     return None, "unused: empty" if by_kind.keys() == {"empty"} else "unused: too few values"
 
 
 def _agree_on_scale(
-    key: str, name: str, summaries: Sequence[Summary], missing: bool
+    key: str, name: str, held: Sequence[ColumnSurvey], missing: bool
 ) -> tuple[NumberColumn | None, str]:
-    def pooled(values: Iterable[float]) -> float:
-        return fmean(values, [own.count for own in summaries])
-
-    mean, filled = pooled(own.mean for own in summaries), pooled(own.filled for own in summaries)
-    variance = pooled(own.deviation**2 + (own.mean - mean) ** 2 for own in summaries)
-    centre, scale = mean, math.sqrt(variance)
-    if all(own.flag for own in summaries):  # a rare one looks like a column of zeros
+    knee, whole = tame(
+        pooled([own.summary for own in held if own.summary]),
+        [own.tail for own in held if own.tail],
+        seen_in=sum(own.summary.count for own in held if own.summary and own.tail),
+    )
+    centre, scale = whole.mean, whole.deviation
+    if whole.flag:  # a rare one looks like a column of zeros
         centre, scale = 0.0, 1.0
-    elif scale <= 1e-12 * abs(mean):
+    elif scale <= 1e-12 * abs(centre):
         if not missing:
             return None, "unused: always the same, or all but"
-        scale = abs(mean) or 1.0
-    elif filled < DENSE_FROM:
-        centre, scale = 0.0, math.sqrt((variance + mean**2) / filled)
-    column = NumberColumn(key=key, name=name, centre=centre, scale=scale, marks_missing=missing)
-    return column, "number, with missing values" if missing else "number"
+        scale = abs(centre) or 1.0
+    elif whole.filled < DENSE_FROM:
+        centre, scale = 0.0, math.sqrt((scale**2 + centre**2) / whole.filled)
+    column = NumberColumn(
+        key=key, name=name, knee=knee, centre=centre, scale=scale, marks_missing=missing
+    )
+    return column, "number" + ", on a log scale" * bool(knee) + ", with missing values" * missing
 
 
 def _agree_on_categories(
@@ -213,6 +226,17 @@ def _agree_on_classes(surveys: Mapping[str, Survey], findings: Findings) -> tupl
     files = {fold(name): survey.file for survey in surveys.values() for name in survey.classes}
     _check_spellings(files, "labels", findings)
     return tuple(classes.values())
+
+
+def _agree_on_weights(surveys: Mapping[str, Survey]) -> tuple[float, ...] | None:
+    sizes: Counter[str] = Counter()
+    for survey in surveys.values():
+        sizes.update({fold(name): n - COUNT_STEP // 2 for name, n in survey.classes.items()})
+    least = max(sizes.values(), default=0) / MAX_IMBALANCE
+    if all(size >= least for size in sizes.values()):
+        return None
+    mean = sum(max(size, least) for size in sizes.values()) / sizes.total()
+    return tuple(max(1, least / size) / mean for _, size in sorted(sizes.items()))
 
 
 def _check_spellings(files: Mapping[str, str], what: str, findings: Findings) -> None:

@@ -1,6 +1,8 @@
 """Statistics so coarse that one row more or less seldom changes them, and never shows in them."""
 
 import math
+from collections.abc import Sequence
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +36,20 @@ def summarise(numbers: NDArray[np.float64]) -> Summary:
     deviation = coarse_size(numbers.std())
     mean = _nearest(numbers.mean(), 2 ** math.ceil(math.log2(deviation or 1)) / 4)
     return Summary(count=count, flag=False, filled=filled, mean=mean, deviation=deviation)
+
+
+def pooled(summaries: Sequence[Summary]) -> Summary:
+    """Of several clients' numbers together."""
+    counts = [own.count for own in summaries]
+    mean = fmean([own.mean for own in summaries], counts)
+    variance = fmean([own.deviation**2 + (own.mean - mean) ** 2 for own in summaries], counts)
+    return Summary(
+        count=sum(counts),
+        flag=all(own.flag for own in summaries),
+        filled=fmean([own.filled for own in summaries], counts),
+        mean=mean,
+        deviation=math.sqrt(variance),
+    )
 
 
 def without_extremes(numbers: NDArray[np.float64]) -> NDArray[np.float64]:

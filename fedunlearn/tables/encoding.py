@@ -41,7 +41,8 @@ def encode(tables: Tables, nodes: Nodes, schema: Schema) -> Graph:
     features.sort_indices()
     adjacency, nothing = undirected(tables.edges, size), np.full(size, UNLABELLED)
     unused = np.full(size, Part.UNUSED)
-    return Graph(features.astype(np.float32), adjacency, nothing, unused, len(schema.classes))
+    classes = len(schema.classes), schema.class_weights or ()
+    return Graph(features.astype(np.float32), adjacency, nothing, unused, *classes)
 
 
 def with_labels(graph: Graph, nodes: Nodes, schema: Schema, seed: int) -> Graph:
@@ -70,6 +71,7 @@ def _number_features(nodes: Nodes, columns: list[NumberColumn]) -> Iterator[NDAr
     for column in columns:
         readings = Readings.of(nodes.table[column.key])
         numbers = read_numbers(nodes.table, column.key, readings, nodes.number_columns)
+        numbers = np.arcsinh(numbers / column.knee) if column.knee else numbers
         yield np.nan_to_num((numbers - column.centre) / column.scale)
         if column.marks_missing:
             yield np.isnan(numbers).astype(np.float64)

@@ -7,10 +7,14 @@ from fedunlearn.tables.spelling import fold
 
 
 class NumberColumn(Record):
-    """One feature, (x - centre) / scale, or 0 where missing; then a second that marks those."""
+    """One feature, (x - centre) / scale, or 0 where missing; then a second that marks those.
+
+    With a `knee`, asinh(x / knee) stands for x.
+    """
 
     key: str
     name: str
+    knee: float | None = None
     centre: float
     scale: float
     marks_missing: bool
@@ -37,6 +41,7 @@ class Schema(Record):
 
     Attributes:
         classes: as most clients spell them, in the order of their keys.
+        class_weights: if any class is rare, what a node of each counts for.
         borrow_validation: no client has validation nodes, so some training nodes serve.
         limit: no feature lies further from 0. Models from stores of format 1 or 2 have none.
     """
@@ -45,6 +50,7 @@ class Schema(Record):
     categories: tuple[CategoryColumn, ...]
     sparse: SparseBlock
     classes: tuple[str, ...]
+    class_weights: tuple[float, ...] | None = None
     borrow_validation: bool
     limit: float | None = None
 

@@ -27,6 +27,7 @@ from fedunlearn.tables.nodes import NO_LABEL_COLUMN, Nodes
 from fedunlearn.tables.numbers import Readings, read_numbers
 from fedunlearn.tables.parts import assign_parts
 from fedunlearn.tables.spelling import commonest_spellings
+from fedunlearn.tables.tails import Tail, heavy_tail
 
 MAX_CLASSES, MAX_CATEGORIES, MAX_SPARSE = 1000, 10_000, 500_000
 # A category or sparse feature that one node alone has could name that node.
@@ -38,6 +39,7 @@ class ColumnSurvey(Record):
     kind: Literal["number", "category", "empty", "ignored", "refused"]
     has_gaps: bool = False
     summary: Summary | None = None
+    tail: Tail | None = None
     categories: list[str] = []
 
 
@@ -143,9 +145,8 @@ def _survey_column(nodes: Nodes, key: str) -> ColumnSurvey:
     if word_cells or _is_refused(nodes, key, suspicion, if_codes):
         return ColumnSurvey(name=name, kind="refused")
     summary = summarise(numbers) if len(numbers) >= MIN_BEHIND_A_SUM else None
-    return ColumnSurvey(
-        name=name, kind="number", has_gaps=len(numbers) < len(table), summary=summary
-    )
+    has_gaps, tail = len(numbers) < len(table), heavy_tail(numbers)
+    return ColumnSurvey(name=name, kind="number", has_gaps=has_gaps, summary=summary, tail=tail)
 
 
 def _survey_categories(nodes: Nodes, key: str) -> ColumnSurvey:

@@ -3,10 +3,11 @@
 from strategies.job import Job
 from strategies.method import Method, Outcome, Past
 from strategies.request import Request
+from strategies.training import train
 
 
 def retrain(job: Job, request: Request, past: Past) -> Outcome:
-    return Outcome(job.train(request.remaining))
+    return Outcome(train(job, request.remaining))
 
 
 def retrain_early(job: Job, request: Request, past: Past) -> Outcome:

@@ -114,6 +114,10 @@ def test_no_message_of_any_task_holds_a_planted_id_or_row(tmp_path, monkeypatch)
         store = api.Store(shutil.copytree(trained.path, tmp_path / f"{method} of a node"))
         assert store.resume(method=method, audit=True).requests[0].subject == "1 node at b"
 
+    store.plan_update()
+    store.update(settings={"trainer": "fedadam", "keep": "", "rounds": 0, "patience": 1})
+    encoded.append(encoded_row(store, folder))
+
     broken = planted_banks()["a"]
     broken["nodes"] += [[ID, *broken["nodes"][2][1:]]]
     broken["nodes"] = with_cell(broken["nodes"], 3, "x0", f"{ROW['x0']} kg")

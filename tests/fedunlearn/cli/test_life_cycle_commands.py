@@ -112,7 +112,7 @@ def test_forget_asks_first(run, tmp_path):
     assert run("forget store --resume")[0] == 0
 
     status = json.loads(run("status store --json")[1])
-    assert (status["format"], status["clients"]) == (3, ["a"])
+    assert (status["format"], status["clients"]) == (4, ["a"])
     assert Path(status["model"]["path"]).is_file()
     expected = {
         "id": 1,

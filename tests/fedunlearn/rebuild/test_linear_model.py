@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ from fedunlearn.graphs.graph import Part
 from fedunlearn.models.gcn import GCN
 from fedunlearn.models.gcn_skip import GCN_SKIP
 from fedunlearn.models.inputs import Inputs, normalised_adjacency
-from fedunlearn.models.linear import BLEND
+from fedunlearn.models.linear import BLEND, Mix, times_apart
 from fedunlearn.rebuild import sums
 from fedunlearn.rebuild.lbfgs import Lbfgs
 from fedunlearn.rebuild.ridge import Moments, Ridge
@@ -37,15 +39,28 @@ def test_a_network_computes_the_linear_model_that_it_holds(backbone, mix, hidden
     assert weights.keys() == backbone.initial(12, 64, 3, rng()).keys()
 
 
-def test_with_a_full_sketch_the_sums_give_ridge_regression_on_the_pooled_nodes(monkeypatch):
+def test_a_network_computes_the_model_with_weights_apart_for_neighbours():
+    linear = torch.tensor(rng().normal(size=(13, 6)), dtype=torch.float32)
+    own, near = propagated(CLIENTS[0], Mix(1, 0, 0)), propagated(CLIENTS[0], Mix(0, 2, 0))
+    expected = own @ linear[:, :3] + near @ linear[:, 3:]
+    assert_close(times_apart(CLIENTS[0], linear), expected)
+    assert_close(GCN_SKIP.logits(GCN_SKIP.holding_apart(linear, 2, rng()), CLIENTS[0]), expected)
+
+
+@pytest.mark.parametrize("class_weights", [(), (0.5, 1.0, 6.0)])
+def test_with_a_full_sketch_the_sums_give_ridge_regression_on_the_pooled_nodes(
+    class_weights, monkeypatch
+):
     monkeypatch.setattr(sums, "PROBES", 20_000)
     omega = sums.sketching_matrix(12, 12, 0)
-    moments = Moments.of([summed(inputs, omega) for inputs in CLIENTS], omega, 3)
+    clients = [Inputs.of(replace(c.graph, class_weights=class_weights), CPU) for c in CLIENTS]
+    moments = Moments.of([summed(inputs, omega) for inputs in clients], omega, 3)
 
     z = torch.cat([propagated(c, BLEND)[c.nodes[Part.TRAIN]] for c in CLIENTS])
     y = torch.eye(3)[torch.cat([c.labels[c.nodes[Part.TRAIN]] for c in CLIENTS])]
-    penalty = torch.diag(torch.tensor([0.05] * 12 + [0]))
-    expected = torch.linalg.solve(z.T @ z / len(z) + penalty, z.T @ y / len(z))
+    counts = y @ torch.tensor(class_weights or [1.0] * 3)
+    weighted, penalty = z.T * counts / counts.sum(), torch.diag(torch.tensor([0.05] * 12 + [0]))
+    expected = torch.linalg.solve(weighted @ z + penalty, weighted @ y)
     assert_close(Ridge(moments, 0.05).fit(), expected, atol=0.01, rtol=0)
 
 

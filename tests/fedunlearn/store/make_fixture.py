@@ -16,19 +16,21 @@ from fedunlearn.deployment.cache import CACHE
 from fedunlearn.errors import FedunlearnError
 from fedunlearn.store.manifest import FORMAT
 from strategies import resuming
-from tests.banks import bank, banks, write_client
+from tests.banks import bank, write_client
 from tests.erasing import request_file
 from tests.sites import HASTY, Sites
+from tests.year import export
 
 target = Path(__file__).with_name(f"format-{FORMAT}")
 with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as monkeypatch:
     monkeypatch.setattr(resuming, "SAVE_EVERY_SECONDS", 0)
     sites, options = (
-        Sites(Path(scratch), banks("abcde", size=80), monkeypatch),
+        Sites(Path(scratch), {name: export(name, 240) for name in "abcde"}, monkeypatch),
         {"sampler-rounds": 1},
     )
     settings = {"hidden": 4, "keep": "sampler,updates", "options": {"regen": options}}
     store = sites.train(settings, without="a")
+    store.update(without="a")
     store.forget(
         "e", method="regen-dp", without="a", audit=True, reference="case 7", received="2026-03-31"
     )

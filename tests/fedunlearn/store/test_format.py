@@ -58,6 +58,12 @@ def test_it_opens_whole_and_predicts_as_it_did(number, store, tmp_path):
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
+def test_it_keeps_what_rare_classes_need(number, store):
+    model, quality = model_in(store), store.status().quality
+    found = (model.threshold, model.schema.class_weights, model.schema.numbers[0].knee, quality)
+    assert list(map(bool, found)) == [number >= 4] * 4
+
+
 def test_it_verifies_and_has_a_report(store, tmp_path):
     assert store.verify(replay=False).passed
     assert [request.subject for request in store.report(tmp_path).requests][:2] == ["e", "d"]
@@ -73,6 +79,7 @@ def test_its_life_goes_on(number, store, sites, tmp_path):
     left["b"] = without(left["b"], "nodes", ["b-001", "b-002"] * (number >= 3))
     never = trained(tmp_path / "never", left, hidden=4)
     assert sha256(never) == store.forget("c", method="retrain").model.sha256
+    assert sha256(never) == store.update().model.sha256
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,31 @@
+"""Who joins a store in an update, and who stays out."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from fedunlearn.errors import InputError
+from fedunlearn.options import choose
+from fedunlearn.store.manifest import Manifest
+from fedunlearn.tables.folder import MAX_CLIENTS, list_clients
+from fedunlearn.tasks import Task
+
+
+def joiners_of(manifest: Manifest, task: Task, leavers: Collection[str]) -> list[str]:
+    """To add a member again does nothing, so that a command can be repeated."""
+    named = task.given.joiners
+    if named and not task.is_update:
+        raise InputError("only `update` adds members")
+    if leaving := [name for name in named if name in leavers]:
+        raise InputError(f"'{leaving[0]}' is about to be forgotten. Add it once that is done.")
+    joiners = sorted(set(named) - set(manifest.members))
+    if not all(joiners) or len(manifest.members) + len(joiners) > MAX_CLIENTS:
+        raise InputError(f"--add needs a name, and a store has {MAX_CLIENTS:,} members at most")
+    for name in joiners if task.federation else ():
+        choose(f"folder in {task.federation}:", name, list_clients(Path(task.federation)))
+    return joiners
+
+
+def outsiders(task: Task, members: Collection[str]) -> list[str]:
+    """The federation's folders that are no member's."""
+    folders = list_clients(Path(task.federation)) if task.federation else []
+    return [name for name in folders if name not in members]

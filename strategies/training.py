@@ -1,0 +1,25 @@
+"""A new model, as `train`, `update` and `retrain` make it."""
+
+from collections.abc import Callable, Sequence
+
+from fedunlearn.catalog import BACKBONES
+from fedunlearn.models.linear import HoldsLinear
+from fedunlearn.weights import Weights
+from strategies.fedavg import TrainingRound
+from strategies.job import Job
+from strategies.judging import simplest_of_the_best
+from strategies.linear_fit import LinearFit
+
+
+def train(
+    job: Job, clients: Sequence[str], watchers: Sequence[Callable[[TrainingRound], None]] = ()
+) -> Weights:
+    """A network learns noise from few labels, so on users' columns it must beat linear models."""
+    network = job.train(clients, watchers=watchers)
+    if job.settings.tries_linear and isinstance(BACKBONES.load(job.settings.backbone), HoldsLinear):
+        linear = LinearFit(job, clients)
+        if not linear.reads_like_words:
+            return simplest_of_the_best(
+                job, clients, [*linear.by_simplicity(linear.mixed()), network]
+            )
+    return network
