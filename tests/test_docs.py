@@ -57,6 +57,11 @@ def test_the_erasure_page_serves_two_queued_requests_with_one_model(tmp_path):
     assert [(own.kind, own.state) for own in requests] == [("nodes", "done"), ("features", "done")]
 
 
+def test_the_updating_page_ends_with_a_new_member_and_without_the_leaver(tmp_path):
+    assert "replayed: " in shell(*blocks((ROOT / "docs/updating.md").read_text(), "sh"), tmp_path)
+    assert api.Store(tmp_path / "store").status().clients == ["bank-a", "bank-b", "bank-d"]
+
+
 def test_a_method_and_a_backbone_in_one_file_give_the_same_models_on_both_engines(tmp_path):
     page = (ROOT / "docs/extending.md").read_text()
     (tmp_path / "mine.py").write_text(*blocks(page, "python"))

@@ -19,7 +19,7 @@ EDGES = np.sinh(np.arange(-255, 256) / 64)
 BINS = len(EDGES) + 1
 # Below this share of the nodes, accuracy would rather miss a class than find it.
 RARE_SHARE = 0.15
-LEAST_RECALL = 0.75
+LEAST_RECALL = 0.8
 
 
 def average_precision(histogram: Counts) -> float | None:

@@ -23,7 +23,7 @@ def test_the_guide_runs_as_it_is_written(tmp_path):
     store = api.Store(tmp_path / "store")
     events = [entry.event for entry in read_manifest(store.path).ledger]
     assert (events.count("bound"), events.count("served")) == (2, 2)
-    inline = api.train(tmp_path / "tables", tmp_path / "inline", settings={"rounds": 5})
-    inline.forget(["client-2", "client-0"], method="retrain")
+    inline = api.train(tmp_path / "tables", tmp_path / "inline", settings={"rounds": 2})
+    inline.forget("client-0", method="retrain")
     assert store.status().model.sha256 == inline.status().model.sha256
     assert api.State(tmp_path / "state/new").model().sha256 == store.status().model.sha256

@@ -114,8 +114,9 @@ def test_no_message_of_any_task_holds_a_planted_id_or_row(tmp_path, monkeypatch)
         store = api.Store(shutil.copytree(trained.path, tmp_path / f"{method} of a node"))
         assert store.resume(method=method, audit=True).requests[0].subject == "1 node at b"
 
+    store = api.train(sites.deployment, tmp_path / "by default", settings={"patience": 1})
     store.plan_update()
-    store.update(settings={"trainer": "fedadam", "keep": "", "rounds": 0, "patience": 1})
+    store.update()
     encoded.append(encoded_row(store, folder))
 
     broken = planted_banks()["a"]

@@ -33,7 +33,7 @@ def test_validation_picks_the_mix_the_penalty_and_the_temperature():
 
     slope = 0.5 / (1 + PENALTIES[2] / 10)  # the covariance, over the variance and the penalty
     assert_close(linear, TEMPERATURES[4] * torch.tensor([[-slope, slope], [0.5, 0.5]]))
-    assert (start.mix, start.negative_share) == (OWN_ONLY, 0.25)
+    assert (start.best_mix, start.negative_share) == (OWN_ONLY, 0.25)
 
 
 def test_descent_reaches_the_minimum_of_the_pooled_loss_and_leaves_the_bias_free():

@@ -38,7 +38,7 @@ def test_the_threshold_of_a_rare_class_finds_most_of_it(rare):
     labels, scores = draw(5, 200_000, 0.01)
     found = figures(labels, scores, scores >= logit(threshold.probability))
     assert threshold.of == rare
-    assert 0.7 < found["recall"] < 0.85
+    assert 0.75 < found["recall"] < 0.9
     assert figures(labels, scores, scores > 0)["recall"] < 0.2
 
 
