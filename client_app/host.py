@@ -3,7 +3,10 @@
 A host is only a cache: any process can rebuild it from its context and a message.
 """
 
-from collections.abc import Mapping
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Protocol
@@ -15,6 +18,7 @@ from fedunlearn.deployment.cache import purge_graph
 from fedunlearn.deployment.site import SiteHolding
 from fedunlearn.errors import InputError
 from fedunlearn.files import make_private_folder
+from fedunlearn.memory import Shelf
 from fedunlearn.randomness import Dice
 from fedunlearn.steps import Client
 from fedunlearn.store.ledger import Marks
@@ -22,11 +26,12 @@ from fedunlearn.store.states import state_of
 from fedunlearn.tables.holding import Briefing, TableHolding
 from fedunlearn.tables.source import Source
 from fedunlearn.tasks import Task
-from fedunlearn.wire import Header
+from fedunlearn.wire import IN_PROCESS, Header
 
 
 class Host(Protocol):
-    def client(self, name: str, header: Header) -> Client: ...
+    def client(self, name: str, header: Header) -> AbstractContextManager[Client]:
+        """For one step. Several threads may ask at once, each for another client."""
 
 
 class SiteHost:
@@ -35,7 +40,8 @@ class SiteHost:
     def __init__(self, config: Mapping[str, object]) -> None:
         self._config = {key: str(config.get(key, "")) for key in ("name", "data", "state")}
 
-    def client(self, name: str, header: Header) -> Client:
+    @contextmanager
+    def client(self, name: str, header: Header) -> Iterator[Client]:
         if lacking := [key for key, value in self._config.items() if not value]:
             raise InputError(f"{name}: its SuperNode has no '{lacking[0]}' in --node-config.")
         if (own := self._config["name"]) != name:
@@ -46,54 +52,63 @@ class SiteHost:
             purge_graph(state)  # a task begins
         briefing = Briefing.model_validate_json(header.briefing)
         source, marks = Source(data, name, briefing.columns, state), _marks(name, header)
-        return _client(SiteHolding(source, briefing, marks, header.seed, state, expected), header)
+        yield _client(SiteHolding(source, briefing, marks, header.seed, state, expected), header)
 
 
 class FolderHost:
-    """Reads a client's folder once, so that a run sees one state of it."""
+    """Holds each client to one state of its folder, which it reads again if it had no room."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, shelf: Shelf) -> None:
         self._federation, self._store = Path(task.federation), Path(task.store)
-        self._has_store = bool(task.store)
+        self._has_store, self._shelf = bool(task.store), shelf
+        self._sources: dict[str, Source] = {}
         self._holdings: dict[str, TableHolding] = {}
-        self._parse = cache(Briefing.model_validate_json)
+        self._parse, self._lock = cache(Briefing.model_validate_json), threading.Lock()
 
-    def client(self, name: str, header: Header) -> Client:
-        briefing, held = self._parse(header.briefing), self._holdings.get(name)
-        marks = _marks(name, header)
+    @contextmanager
+    def client(self, name: str, header: Header) -> Iterator[Client]:
+        with self._lock:
+            briefing = self._parse(header.briefing)
+        held, marks = self._holdings.pop(name, None), _marks(name, header)
         if held is None or held.briefing is not briefing or held.told != marks:
             state = state_of(self._store, name)
             folder, book = self._federation / name, state if self._has_store else None
-            source = held.source if held else Source(folder, name, briefing.columns, book)
+            source = self._sources.setdefault(name, Source(folder, name, briefing.columns, book))
             source.require_unchanged(header.fingerprints.get(name, source.fingerprint))
             held = TableHolding(source, briefing, marks, header.seed, state)
+        yield _client(held, header)
+        if self._shelf.keeps(name, held.size):
             self._holdings[name] = held
-        return _client(held, header)
+        else:
+            held.source.release()
 
 
 class SimulationHost:
     """Its briefing is an experiment's settings, which change in the course of a suite."""
 
-    def __init__(self) -> None:
+    def __init__(self, processes: int) -> None:
         from fedunlearn.simulation import Simulation
 
-        self._simulation = Simulation()
+        self._simulation = Simulation(processes)
 
-    def client(self, name: str, header: Header) -> Client:
+    @contextmanager
+    def client(self, name: str, header: Header) -> Iterator[Client]:
         dice = Dice(header.seed, name, header.round)
-        return self._simulation.client(header.briefing, dice, erased=name in header.marks)
+        yield self._simulation.client(header.briefing, dice, erased=name in header.marks)
 
 
 def host_for(context: Context) -> Host:
     if "name" in context.node_config or "partition-id" not in context.node_config:
         return SiteHost(context.node_config)
-    return _host(context.run_id, tuple(context.run_config.items()))
+    # Ray starts an actor for each core at most, and any of them may get any node's messages.
+    processes = 1 if context.node_config.get(IN_PROCESS) else os.cpu_count() or 1
+    return _host(context.run_id, tuple(context.run_config.items()), processes)
 
 
 @lru_cache(maxsize=1)
-def _host(run_id: int, config: tuple[tuple[str, object], ...]) -> Host:
+def _host(run_id: int, config: tuple[tuple[str, object], ...], processes: int) -> Host:
     task = Task.read(dict(config))
-    return FolderHost(task) if task.federation else SimulationHost()
+    return FolderHost(task, Shelf(processes)) if task.federation else SimulationHost(processes)
 
 
 def _marks(name: str, header: Header) -> Marks | None:

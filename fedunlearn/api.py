@@ -8,14 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
 
 from fedunlearn.errors import FedunlearnError, InputError
-from fedunlearn.settings import ReplaySettings
 from fedunlearn.store.integrity import Replay, Verification, alterations, why_no_replay
 from fedunlearn.store.ledger import Erasure, PartKind
 from fedunlearn.store.manifest import COPY, read_manifest, read_trained
 from fedunlearn.store.plan import Plan
 from fedunlearn.store.status import CurrentModel, Status
 from fedunlearn.tables.columns import Columns
-from fedunlearn.tables.report import CheckReport
 from fedunlearn.tasks import Arguments, Task
 
 if TYPE_CHECKING:
@@ -25,6 +23,7 @@ if TYPE_CHECKING:
     from fedunlearn.deployment.desk import Desk, Filed
     from fedunlearn.prediction import Prediction
     from fedunlearn.report.content import Report
+    from fedunlearn.tables.report import CheckReport
 
 __all__ = [
     "Columns",
@@ -74,8 +73,10 @@ class Deployment:
 
 def check(
     federation: AnyPath | Deployment, *, columns: Columns | None = None, settings: Given = None
-) -> CheckReport:
+) -> "CheckReport":
     """Read every client's tables. What is wrong with them is in `problems`, and not raised."""
+    from fedunlearn.tables.report import CheckReport
+
     return CheckReport.model_validate(_run("check", federation, None, columns, settings))
 
 
@@ -196,6 +197,8 @@ class Store(_HoldsModel):
         self, *, replay: bool = True, head: str | None = None, settings: Given = None
     ) -> Verification:
         """What is wrong is in the result, and not raised. `head` is a hash from an earlier day."""
+        from fedunlearn.settings import ReplaySettings
+
         ReplaySettings.parse(settings or {})
         manifest = read_trained(self.path)
         problems = alterations(self.path, manifest, head)

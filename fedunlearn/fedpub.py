@@ -7,14 +7,15 @@ import numpy as np
 import torch
 from scipy import sparse
 
+from fedunlearn.adam import Adam
 from fedunlearn.graphs.graph import Graph, Part
-from fedunlearn.learning import WEIGHT_DECAY, adam, backpropagate, training_losses
+from fedunlearn.learning import WEIGHT_DECAY, training_gradient
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.randomness import Dice
 from fedunlearn.replies import require_amounts, require_arrays, require_score, shapes_of
 from fedunlearn.steps import Client, Parcel, Step
 from fedunlearn.training_steps import figures_for
-from fedunlearn.weights import Weights, frozen, trainable
+from fedunlearn.weights import Weights
 
 BLOCKS, BLOCK_SIZE, EDGE_PROBABILITY = 5, 100, 0.1
 PRUNED_BELOW = 1e-3
@@ -59,18 +60,13 @@ def _check(order: Parcel, reply: Parcel) -> None:
 @Step.checked_by(_check)
 def train_masked(client: Client, order: Parcel) -> Parcel:
     backbone, inputs, rng = client.backbone, client.inputs, client.dice(order.values["purpose"])
-    model, mask = trainable(order.arrays["model"]), trainable(order.arrays["mask"])
-    as_it_came = replace(order, arrays={"model": frozen(masked(model, pruned(mask)))})
-    figures = figures_for(client, as_it_came)
-
-    optimiser = adam(model, order.values["rate"], WEIGHT_DECAY)
-    optimiser.add_param_group({"params": list(mask.values()), "weight_decay": 0.0})
+    rate, (model, mask) = order.values["rate"], (order.arrays[key] for key in ("model", "mask"))
+    figures = figures_for(client, replace(order, arrays={"model": masked(model, pruned(mask))}))
+    of_model, of_mask = Adam(model, rate, WEIGHT_DECAY), Adam(mask, rate)
     for _ in range(order.values["steps"] if len(inputs.nodes[Part.TRAIN]) else 0):
-        logits = backbone.logits(masked(model, mask), inputs, rng)
-        backpropagate(training_losses(logits, inputs).mean(), optimiser)
-        optimiser.step()
-
-    model, mask = frozen(model), frozen(mask)
+        gradient = training_gradient(backbone, masked(model, mask), inputs, rng)
+        for_model, for_mask = masked(gradient, mask), {k: gradient[k] * model[k] for k in mask}
+        model, mask = of_model.step(for_model), of_mask.step(for_mask)
     noise = random_graph(client.dice.seed, inputs.graph.features.shape[1], inputs.device)
     embedding = backbone.logits(masked(model, pruned(mask)), noise).mean(dim=0)
     return Parcel({"model": model, "mask": mask, "embedding": {"mean": embedding}}, figures)

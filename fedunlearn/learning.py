@@ -8,25 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from fedunlearn.adam import Adam
 from fedunlearn.errors import DivergedError
 from fedunlearn.graphs.graph import Part
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
-from fedunlearn.weights import Weights, add, average, frozen, scale, squared_distance, trainable
+from fedunlearn.weights import Weights, add, scale
 
 WEIGHT_DECAY = 5e-4
 DESCENT_RATE = 0.1
-
-
-def adam(weights: Weights, rate: float, weight_decay: float = 0.0) -> torch.optim.Adam:
-    return torch.optim.Adam(weights.values(), lr=rate, weight_decay=weight_decay, fused=True)
-
-
-def backpropagate(loss: Tensor, optimiser: torch.optim.Optimizer) -> None:
-    """Put the gradient of `loss` in place for the optimiser's next step."""
-    require_finite(loss)
-    optimiser.zero_grad()
-    torch.autograd.backward(loss)
 
 
 def require_finite(loss: Tensor) -> float:
@@ -55,16 +45,25 @@ def gradient_of(loss: Callable[[Weights], Tensor], weights: Weights) -> Weights:
     return dict(zip(weights, found, strict=True))
 
 
+def training_gradient(
+    backbone: Backbone, weights: Weights, inputs: Inputs, rng: np.random.Generator
+) -> Weights:
+    """Of the training nodes' mean loss. A subclass has other `logits`, so inherits no shortcut."""
+    by_hand = vars(type(backbone)).get("training_gradient")
+    found: Weights | None = by_hand and by_hand(backbone, weights, inputs, rng)
+    return found or gradient_of(
+        lambda own: training_losses(backbone.logits(own, inputs, rng), inputs).mean(), weights
+    )
+
+
 def minimise(
     loss: Callable[[Weights], Tensor], weights: Weights, *, steps: int, rate: float
 ) -> Weights:
     """Take steps of a fresh Adam, with weight decay."""
-    weights = trainable(weights)
-    optimiser = adam(weights, rate, WEIGHT_DECAY)
+    adam = Adam(weights, rate, WEIGHT_DECAY)
     for _ in range(steps):
-        backpropagate(loss(weights), optimiser)
-        optimiser.step()
-    return frozen(weights)
+        adam.step(gradient_of(loss, adam.weights))
+    return adam.weights
 
 
 def train(
@@ -78,14 +77,13 @@ def train(
     proximal: float = 0.0,
 ) -> Weights:
     """Take full-batch steps on the training nodes (eq. 5). `proximal` is FedProx's μ."""
-
-    def loss(own: Weights) -> Tensor:
-        mean = training_losses(backbone.logits(own, inputs, rng), inputs).mean()
-        return mean + proximal / 2 * squared_distance(own, weights) if proximal else mean
-
     if len(inputs.nodes[Part.TRAIN]) == 0:
         return weights
-    return minimise(loss, weights, steps=steps, rate=rate)
+    adam = Adam(weights, rate, WEIGHT_DECAY)
+    for _ in range(steps):
+        gradient = training_gradient(backbone, adam.weights, inputs, rng)
+        adam.step(add(gradient, add(adam.weights, weights, -1), proximal) if proximal else gradient)
+    return adam.weights
 
 
 def mean_gradient(
@@ -99,15 +97,11 @@ def mean_gradient(
     """Return the mean gradient along `steps` steps of plain descent; for one, the gradient."""
     if len(inputs.nodes[Part.TRAIN]) == 0:
         return scale(weights, 0)
-
-    def loss(own: Weights) -> Tensor:
-        return training_losses(backbone.logits(own, inputs, rng), inputs).mean()
-
-    gradients: list[Weights] = []
-    for _ in range(steps):
-        weights = add(weights, gradients[-1], -DESCENT_RATE) if gradients else weights
-        gradients.append(gradient_of(loss, weights))
-    return average(gradients) if steps > 1 else gradients[0]
+    total = gradient = training_gradient(backbone, weights, inputs, rng)
+    for _ in range(steps - 1):
+        weights = add(weights, gradient, -DESCENT_RATE)
+        total = add(total, gradient := training_gradient(backbone, weights, inputs, rng))
+    return scale(total, 1 / steps) if steps > 1 else total
 
 
 @torch.no_grad()

@@ -1,6 +1,7 @@
 """The simulated clients of an experiment, as one process holds them."""
 
-from dataclasses import dataclass, replace
+import threading
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import torch
@@ -10,7 +11,8 @@ from fedunlearn.catalog import BACKBONES
 from fedunlearn.change import Change
 from fedunlearn.devices import pick_device
 from fedunlearn.graphs.datasets import load_dataset
-from fedunlearn.graphs.graph import Part
+from fedunlearn.graphs.graph import Graph, Part
+from fedunlearn.memory import Shelf, prepared_size
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.part_scenario import cast_parts
@@ -56,38 +58,48 @@ class SimulatedHolding:
         }
 
 
-# Before the request, and after it.
-Holdings = dict[str, tuple[SimulatedHolding, SimulatedHolding]]
+class Cast:
+    """The clients of one setting and seed. Those that the shelf has room for stay prepared."""
+
+    def __init__(self, graph: Graph, settings: ExperimentSettings, seed: int, shelf: Shelf) -> None:
+        self.backbone: Backbone = BACKBONES.load(settings.backbone)
+        self._device, self._scored = pick_device(settings.device), settings.scored
+        if settings.request == "client":
+            self._roles = cast_leavers(graph, settings, seed)
+        else:
+            self._roles = cast_parts(graph, settings, seed, self._device)
+        self._kept: dict[tuple[str, bool], SimulatedHolding] = {}
+        for name, role in self._roles.items():
+            for erased in {False, role.change is not None}:
+                if shelf.keeps((name, erased), prepared_size(role.graph)):
+                    self._kept[name, erased] = self.holding(name, erased=erased)
+
+    def holding(self, name: str, *, erased: bool) -> SimulatedHolding:
+        role = self._roles[name]
+        change = role.change if erased else None
+        return self._kept.get((name, change is not None)) or SimulatedHolding(
+            Inputs.of(change.kept if change else role.graph, self._device), role, self._scored
+        )
 
 
 class Simulation:
-    """Every client of the current settings and seed.
+    """Ray gives a message to whichever process is idle, so each process prepares all clients."""
 
-    Ray gives a message to whichever process is idle, so each process prepares them all.
-    """
-
-    def __init__(self) -> None:
+    def __init__(self, processes: int) -> None:
+        self._processes, self._lock = processes, threading.Lock()
         self._load = lru_cache(maxsize=1)(load_dataset)
         self._cast = lru_cache(maxsize=1)(self._prepare)
 
     def client(self, settings: str, dice: Dice, *, erased: bool) -> Client:
         """`settings` is JSON."""
-        backbone, holdings = self._cast(settings, dice.seed)
-        return Client(holdings[dice.client][erased], backbone, dice)
+        with self._lock:
+            cast = self._cast(settings, dice.seed)
+        return Client(cast.holding(dice.client, erased=erased), cast.backbone, dice)
 
-    def _prepare(self, as_json: str, seed: int) -> tuple[Backbone, Holdings]:
+    def _prepare(self, as_json: str, seed: int) -> Cast:
+        self._cast.cache_clear()
         settings = ExperimentSettings.model_validate_json(as_json)
-        graph, device = self._load(settings.dataset), pick_device(settings.device)
-        if settings.request == "client":
-            roles = cast_leavers(graph, settings, seed)
-        else:
-            roles = cast_parts(graph, settings, seed, device)
-        holdings = {}
-        for name, role in roles.items():
-            before = SimulatedHolding(Inputs.of(role.graph, device), role, settings.scored)
-            after = role.change and replace(before, inputs=Inputs.of(role.change.kept, device))
-            holdings[name] = before, after or before
-        return BACKBONES.load(settings.backbone), holdings
+        return Cast(self._load(settings.dataset), settings, seed, Shelf(self._processes))
 
 
 # No method may use these two steps.

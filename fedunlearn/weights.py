@@ -18,15 +18,6 @@ def glorot(rows: int, columns: int, rng: np.random.Generator) -> Tensor:
     return torch.tensor(rng.uniform(-bound, bound, (rows, columns)), dtype=torch.float32)
 
 
-def trainable(weights: Weights) -> Weights:
-    """Copy the weights for an optimiser to change."""
-    return {name: value.detach().clone().requires_grad_() for name, value in weights.items()}
-
-
-def frozen(weights: Weights) -> Weights:
-    return {name: value.detach() for name, value in weights.items()}
-
-
 def on_device(weights: Weights, device: torch.device) -> Weights:
     return {name: value.to(device) for name, value in weights.items()}
 
@@ -53,16 +44,11 @@ def average(models: Sequence[Weights], sizes: Iterable[float] | None = None) -> 
 
 def norm(weights: Weights) -> float:
     """The L2 norm over all layers."""
-    return math.sqrt(sum(float(value.double().square().sum()) for value in weights.values()))
+    return math.hypot(*(float(value.norm(dtype=torch.float64)) for value in weights.values()))
 
 
 def dot(weights: Weights, other: Weights) -> float:
     return sum(float((value * other[name]).sum()) for name, value in weights.items())
-
-
-def squared_distance(weights: Weights, other: Weights) -> Tensor:
-    """As a term of a loss."""
-    return torch.stack([(v - other[name]).square().sum() for name, v in weights.items()]).sum()
 
 
 def with_norm(weights: Weights, length: float) -> Weights:

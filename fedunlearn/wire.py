@@ -7,12 +7,13 @@ the reply has a parcel for each client.
 import itertools
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import safetensors.numpy
 import torch
 from flwr.app import Array, ArrayRecord, ConfigRecord, Error, RecordDict
+from torch import Tensor
 
 from fedunlearn.errors import DivergedError, FedunlearnError, InputError
 from fedunlearn.steps import Parcel
@@ -20,6 +21,11 @@ from fedunlearn.weights import Weights
 
 ROLL_CALL = "query.roll_call"
 STEP = "train.step"
+# In the config of a node whose process is the server's too.
+IN_PROCESS = "in-process"
+# Of a parcel. Flower's own limit, where it has one, is that of a protocol buffer.
+MAX_BYTES = 2 * 2**30
+_ALIGNMENT = 64
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, safetensors.SafetensorError)
 
 # Flower's own codes are below 100.
@@ -44,9 +50,41 @@ class Header:
     marks: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
-def pack_order(header: Header, order: RecordDict, personal: Mapping[str, Parcel]) -> RecordDict:
-    own = pack({f"for {client}": parcel for client, parcel in personal.items()})
-    return RecordDict({**order, **own, "header": _pack_values(asdict(header))})
+class _AtHand(Array):
+    """Tensors for a reader in this process. They become bytes only if someone asks for those."""
+
+    dtype, stype = "uint8", "safetensors"
+
+    def __init__(self, tensors: list[Tensor]) -> None:
+        self.tensors = tensors
+
+    def __getattr__(self, name: str) -> object:
+        if name not in ("data", "shape"):
+            raise AttributeError(name)
+        return getattr(_as_bytes(self.tensors), name)
+
+
+def _as_bytes(tensors: list[Tensor]) -> Array:
+    joined = safetensors.numpy.save(
+        {str(at): value.contiguous().numpy(force=True) for at, value in enumerate(tensors)}
+    )
+    return Array(_AtHand.dtype, (len(joined),), _AtHand.stype, joined)
+
+
+def _as_tensors(array: Array) -> list[Tensor]:
+    """Laid out as torch's own, since the rounding of a product can depend on the alignment."""
+    if not isinstance(array, _AtHand):
+        joined = safetensors.numpy.load(array.data)
+        return [torch.tensor(joined[str(at)]) for at in range(len(joined))]
+    here = (value.detach().cpu().contiguous() for value in array.tensors)
+    return [value.clone() if value.data_ptr() % _ALIGNMENT else value for value in here]
+
+
+def pack_order(
+    header: Header, order: RecordDict, personal: Mapping[str, Parcel], *, in_process: bool
+) -> RecordDict:
+    own = pack({f"for {c}": parcel for c, parcel in personal.items()}, in_process=in_process)
+    return RecordDict({**order, **own, "header": _pack_values(vars(header))})
 
 
 def unpack_personal(content: RecordDict, client: str) -> Parcel:
@@ -57,7 +95,7 @@ def unpack_header(content: RecordDict) -> Header:
     return Header(**_unpack_values(content, "header"))
 
 
-def pack(parcels: Mapping[str, Parcel]) -> RecordDict:
+def pack(parcels: Mapping[str, Parcel], *, in_process: bool = False) -> RecordDict:
     """Put each parcel's records under its owner's name.
 
     Flower moves each array in requests of its own, so a parcel's tensors travel as one.
@@ -67,26 +105,24 @@ def pack(parcels: Mapping[str, Parcel]) -> RecordDict:
         names = {group: list(weights) for group, weights in parcel.arrays.items()}
         content[f"{owner}/"] = _pack_values({"arrays": names, "values": parcel.values})
         tensors = [value for weights in parcel.arrays.values() for value in weights.values()]
-        if tensors:
-            joined = safetensors.numpy.save(
-                {str(at): value.contiguous().numpy(force=True) for at, value in enumerate(tensors)}
+        if (total := sum(value.nbytes for value in tensors)) > MAX_BYTES:
+            raise InputError(
+                f"a message would have {total / 2**30:.1f} GiB for one client; the limit is "
+                f"{MAX_BYTES // 2**30} GiB. Lower the setting 'hidden', or use fewer features."
             )
-            array = Array("uint8", (len(joined),), "safetensors", joined)
+        if tensors:
+            array = _AtHand(tensors) if in_process else _as_bytes(tensors)
             content[f"{owner}/arrays"] = ArrayRecord({"joined": array})
     return content
 
 
 def unpack(content: RecordDict, owner: str) -> Parcel:
     """Raises one of `MALFORMED` for what `pack` did not write."""
-    listed, record = (
-        _unpack_values(content, f"{owner}/"),
-        content.array_records.get(f"{owner}/arrays"),
-    )
-    joined = safetensors.numpy.load(record["joined"].data) if record else {}
-    # A copy has torch's alignment in memory, on which the rounding of a product can depend.
-    tensors = (torch.tensor(joined[str(at)]) for at in itertools.count())
+    listed, record = _unpack_values(content, f"{owner}/"), content.get(f"{owner}/arrays")
+    tensors = _as_tensors(record["joined"]) if isinstance(record, ArrayRecord) else []
+    at = itertools.count()
     arrays = {
-        group: {name: next(tensors) for name in own} for group, own in listed["arrays"].items()
+        group: {name: tensors[next(at)] for name in own} for group, own in listed["arrays"].items()
     }
     return Parcel(arrays, listed["values"])
 
@@ -121,5 +157,5 @@ def _pack_values(values: Mapping[str, Any]) -> ConfigRecord:
 
 
 def _unpack_values(content: RecordDict, key: str) -> dict[str, Any]:
-    values: dict[str, Any] = json.loads(str(content.config_records[key]["json"]))
+    values: dict[str, Any] = json.loads(str(content[key]["json"]))
     return values

@@ -20,6 +20,7 @@ from server_app.copies import run_rebind
 from server_app.experiment import rehearse_experiment, run_experiment
 from server_app.forget import run_forget, run_plan, run_update
 from server_app.replay import run_replay
+from server_app.speed import run_speed
 from server_app.train import run_check, run_train
 
 Run = Callable[[Grid, Task, Console], object]
@@ -36,6 +37,7 @@ LIFE_CYCLE: Mapping[str, Run] = {
 TASKS: Mapping[str, Run] = {
     **LIFE_CYCLE,
     "bench": run_bench,
+    "speed": run_speed,
     "experiment": run_experiment,
     "rehearse-experiment": rehearse_experiment,
 }

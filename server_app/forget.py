@@ -17,7 +17,7 @@ from fedunlearn.tables.spelling import column_key
 from fedunlearn.tasks import Task
 from server_app import erasures
 from server_app.copies import send_copies
-from server_app.joining import outsiders
+from server_app.joining import notes_on_members
 from server_app.members import Members, require_folders, seating_of
 from server_app.refusals import default_method
 from server_app.requests import Filed, Work, decide
@@ -145,10 +145,7 @@ class Forgetting:
                 + [QUEUED] * self._task.given.queue
                 + ([] if self._task.federation else [COPIES])
             )
-            if out := work.plan.is_update and outsiders(
-                self._task, [*work.request.members, *work.plan.absent]
-            ):
-                notes.append(f"No members, and so left out: {', '.join(out)}. --add admits one.")
+            notes += notes_on_members(self._manifest, self._task, work.plan)
             if work.plan.guarantee == "approximate":
                 members.job_as_before(self._old.schema, remaining)
                 reveals = work.method.asks_leavers and bool(work.request.holders)
@@ -176,8 +173,9 @@ class Forgetting:
 
     def _check_columns(self) -> None:
         """Other ids would undo erasures, and a mistyped --ignore-column leave the column in."""
-        if self.work.columns.keyed().id != self._manifest.columns.keyed().id:
-            erasures.require_same_ids(self._members.federation, self.work.request.remaining)
+        now, then = self.work.columns.keyed().id, self._manifest.id_columns
+        renamed = [name for name in self.work.request.remaining if then.get(name, now) != now]
+        erasures.require_same_ids(self._members.federation, renamed)
         names, known = self._task.given.columns.named, self._manifest.columns.only or ()
         if new := [name for name in names if column_key(name) not in known]:
             surveys, _ = self._members.survey(self.work.request.remaining)
@@ -192,7 +190,7 @@ class Forgetting:
                 f"--method {default_method(work.settings)} does not, and is exact."
             )
         else:
-            remedy = "An audit needs the leavers to take part. With --no-audit they need not."
+            remedy = "An audit needs the leavers to take part, and `forget --no-audit` does not."
         with with_remedy(f"Nothing is changed. {remedy}"):
             replies = self._members.require_leavers(self._old.schema, work.request.leavers)
             if work.method.asks_leavers and not any(r.values["examples"] for r in replies.values()):

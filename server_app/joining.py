@@ -5,7 +5,9 @@ from pathlib import Path
 
 from fedunlearn.errors import InputError
 from fedunlearn.options import choose
+from fedunlearn.store.ledger import request_states
 from fedunlearn.store.manifest import Manifest
+from fedunlearn.store.plan import Plan
 from fedunlearn.tables.folder import MAX_CLIENTS, list_clients
 from fedunlearn.tasks import Task
 
@@ -25,7 +27,14 @@ def joiners_of(manifest: Manifest, task: Task, leavers: Collection[str]) -> list
     return joiners
 
 
-def outsiders(task: Task, members: Collection[str]) -> list[str]:
-    """The federation's folders that are no member's."""
-    folders = list_clients(Path(task.federation)) if task.federation else []
-    return [name for name in folders if name not in members]
+def notes_on_members(manifest: Manifest, task: Task, plan: Plan) -> list[str]:
+    notes = [
+        f"{name} was forgotten by request {request.id}. Its data will be in the model again."
+        for request in request_states(manifest.ledger)
+        for name in request.leavers
+        if name in plan.joiners
+    ]
+    folders = list_clients(Path(task.federation)) if task.federation and plan.is_update else []
+    if out := [name for name in folders if name not in (*manifest.members, *plan.joiners)]:
+        notes.append(f"No members, and so left out: {', '.join(out)}. --add admits one.")
+    return notes

@@ -175,9 +175,9 @@ class Members:
         }
         step = keep_model if deployed else count_scores
         call = Call(step, clients, Parcel({"model": model.weights}, values))
-        answered: dict[str, Parcel] = {}
+        answered: set[str] = set()
         try:
-            replies = self.federation.ask(call, so_far=answered)
+            replies = self.federation.ask(call, answered=answered)
         finally:
             if deployed and answered:
                 receipt = Delivered(sha256=model.sha256, confirmed=sorted(answered))

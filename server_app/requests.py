@@ -104,8 +104,7 @@ def decide(
     how: dict[str, Any] = {
         "method": name,
         "guarantee": method.guarantee,
-        # An update's become the store's only with its model.
-        "settings": manifest.for_requests.settings if task.is_update else settings.as_json(),
+        "settings": settings.as_json(),
         "columns": columns,
         "audit": audit,
         **(place := task.place(manifest.for_requests.superlink)),
@@ -124,6 +123,10 @@ def decide(
         received=_paperwork(given).get("received"),
     )
     entries = [Requested(**own, **how) for own in asked]
+    if task.is_update:  # should it fail, `forget --resume` is to serve them as it would have
+        usual = manifest.for_requests.model_dump(include={"settings", "columns"})
+        usual["method"] = default_method(StoreSettings.parse(manifest.settings))
+        entries = [*waiting, *(Requested(**own, **how | usual) for own in asked[len(waiting) :])]
     return Work(entries, request, method, settings, columns, plan, place)
 
 

@@ -141,7 +141,7 @@ class Service:
         changes = agreement.schema.changes_since(self.old.schema)
         if agreement.unread:
             names = ", ".join(agreement.unread)
-            changes.append(f"Left unread: {names}. A new column is used only with --keep-column.")
+            changes.append(f"Left unread: {names}. Only --keep-column brings one in.")
         return changes
 
     def _note(self, *notes: str) -> None:

@@ -13,6 +13,7 @@ from fedunlearn import wire
 from fedunlearn.errors import DivergedError
 from fedunlearn.steps import Parcel
 from fedunlearn.weights import Weights, is_finite
+from strategies.adding_up import AddedUp
 from strategies.federation import Call, Federation
 from strategies.resuming import Bookmark
 from strategies.stopping import Patience
@@ -39,6 +40,13 @@ class RoundStrategy(Strategy):
     def combine(self, call: Call, weights: Weights, replies: Mapping[str, Parcel]) -> Weights:
         """Return the weights that follow from those that the round started with, unchanged."""
 
+    def collect(self, call: Call, replies: Iterable[tuple[str, Parcel]]) -> Mapping[str, Parcel]:
+        """Take the replies as they come. Of the groups that a class `adds_up`, keep only the sum.
+
+        That is not inherited, since a subclass may need each client's own.
+        """
+        return AddedUp(replies, vars(type(self)).get("adds_up", {}))
+
     def measure(self, replies: Mapping[str, Parcel]) -> dict[str, float]:
         """Return the round's figures. They describe the weights that it started with."""
         return {}
@@ -60,15 +68,16 @@ class RoundStrategy(Strategy):
                 if patience and patience.is_exhausted:
                     break
                 call, sent = self.plan(server_round, weights), weights
-                weights, figures = self._conclude(call, sent, self.federation.ask(call))
+                weights, figures = self._conclude(call, sent, self.federation.stream(call))
                 if patience:
                     patience.watch(sent, figures)
                 bookmark.save(server_round, weights)
         return patience.best if patience else weights
 
     def _conclude(
-        self, call: Call, weights: Weights, replies: Mapping[str, Parcel]
+        self, call: Call, weights: Weights, coming: Iterable[tuple[str, Parcel]]
     ) -> tuple[Weights, dict[str, float]]:
+        replies = self.collect(call, coming)
         combined = self.combine(call, weights, replies)
         if not is_finite(combined):
             raise DivergedError(f"{self.title}, round {call.round}: NaN or infinite weights")
@@ -90,7 +99,8 @@ class RoundStrategy(Strategy):
         if self._in_flight is None:
             raise RuntimeError("aggregate_train needs a configure_train before it")
         call, weights = self._in_flight
-        combined, figures = self._conclude(call, weights, self.federation.accept(call, replies))
+        accepted = self.federation.accept(call, replies)
+        combined, figures = self._conclude(call, weights, accepted.items())
         return wire.pack_weights(combined), MetricRecord({**figures})
 
     def configure_evaluate(

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from fedunlearn import training_steps
+from fedunlearn.adam import BETAS, EPSILON
 from fedunlearn.learning import WEIGHT_DECAY
 from fedunlearn.steps import Parcel
 from fedunlearn.weights import Weights, add, scale
 from strategies.fedavg import FedAvg, TrainingRound, mean_reply, shares_of
 from strategies.federation import Call
-
-BETAS, EPSILON = (0.9, 0.999), 1e-8
 
 
 class FedAdam(FedAvg):
@@ -21,6 +20,7 @@ class FedAdam(FedAvg):
 
     averages = False
     remembers = ("_mean", "_square")
+    adds_up = {"gradient": "examples"}
     _mean: Weights
     _square: Weights
 
@@ -28,8 +28,6 @@ class FedAdam(FedAvg):
         return replace(super().plan(server_round, weights), step=training_steps.find_gradient)
 
     def combine(self, call: Call, weights: Weights, replies: Mapping[str, Parcel]) -> Weights:
-        shares = shares_of(replies)
-        gradients = {name: reply.arrays["gradient"] for name, reply in replies.items()}
         gradient = add(mean_reply(replies, "gradient"), weights, WEIGHT_DECAY)
         if call.round == 1:
             self._mean, self._square = scale(weights, 0), scale(weights, 0)
@@ -45,5 +43,6 @@ class FedAdam(FedAvg):
 
         for watch in self.watchers:
             # Momentum only delays a gradient, so this is how far it moves the model in the end.
-            watch(TrainingRound(weights, {name: step(g) for name, g in gradients.items()}, shares))
+            moved = {name: step(reply.arrays["gradient"]) for name, reply in replies.items()}
+            watch(TrainingRound(weights, moved, shares_of(replies)))
         return step(scale(self._mean, 1 / (1 - BETAS[0] ** call.round)))

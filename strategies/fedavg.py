@@ -1,13 +1,14 @@
 """Federated averaging (McMahan et al., 2017; eq. 4)."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from fedunlearn import training_steps
 from fedunlearn.settings import Settings
 from fedunlearn.steps import Parcel
-from fedunlearn.weights import Weights, average, scale
+from fedunlearn.weights import Weights, scale
+from strategies.adding_up import total_of
 from strategies.base import RoundStrategy
 from strategies.federation import Call, Federation
 from strategies.stopping import pool_scores
@@ -30,14 +31,14 @@ def shares_of(replies: Mapping[str, Parcel]) -> dict[str, float]:
 
 def mean_reply(replies: Mapping[str, Parcel], group: str) -> Weights:
     """Σ p_i x_i."""
-    return average([reply.arrays[group] for reply in replies.values()], shares_of(replies).values())
+    examples = sum(reply.values["examples"] for reply in replies.values())
+    return scale(total_of(replies, group, "examples"), 1 / examples)
 
 
 def pooled_mean(replies: Mapping[str, Parcel], term: str) -> Weights:
     """From each client's sum and count under this name. Without any nodes it is zero."""
     count = sum(reply.values[term] for reply in replies.values())
-    mean = average([reply.arrays[term] for reply in replies.values()])
-    return scale(mean, len(replies) / (count or 1))
+    return scale(total_of(replies, term), 1 / (count or 1))
 
 
 class FedAvg(RoundStrategy):
@@ -51,6 +52,7 @@ class FedAvg(RoundStrategy):
     title = "training"
     averages, personalises = True, False
     remembers: ClassVar[tuple[str, ...]] = ()
+    adds_up = {"model": "examples"}
 
     def __init__(
         self,
@@ -82,11 +84,13 @@ class FedAvg(RoundStrategy):
         order = Parcel({"model": weights}, values)
         return Call(training_steps.train, self.clients, order, server_round)
 
+    def collect(self, call: Call, replies: Iterable[tuple[str, Parcel]]) -> Mapping[str, Parcel]:
+        return dict(replies) if self.watchers else super().collect(call, replies)
+
     def combine(self, call: Call, weights: Weights, replies: Mapping[str, Parcel]) -> Weights:
-        shares = shares_of(replies)
-        returned = {name: reply.arrays["model"] for name, reply in replies.items()}
         for watch in self.watchers:
-            watch(TrainingRound(weights, returned, shares))
+            returned = {name: reply.arrays["model"] for name, reply in replies.items()}
+            watch(TrainingRound(weights, returned, shares_of(replies)))
         return mean_reply(replies, "model")
 
     def measure(self, replies: Mapping[str, Parcel]) -> dict[str, float]:

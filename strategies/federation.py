@@ -20,6 +20,10 @@ from fedunlearn.weights import is_finite
 from strategies.exchange import Exchange, by_seat
 from strategies.seating import Seat, Seating
 
+IN_FLIGHT_BYTES = 64 * 2**20
+# Until the size of a step's replies is known.
+FIRST_BATCH = 32
+
 
 @dataclass(frozen=True)
 class Call:
@@ -61,15 +65,29 @@ class Federation:
     marks: dict[str, Marks] = field(default_factory=dict)
     checkpoints: Checkpoints | None = None
     _total: Cost = field(default_factory=Cost)
+    _reply_bytes: dict[str, int] = field(default_factory=dict)
 
-    def ask(self, call: Call, *, so_far: dict[str, Parcel] | None = None) -> dict[str, Parcel]:
-        """`so_far` gets each reply as it comes, for a caller that must know them if others fail."""
+    def ask(self, call: Call, *, answered: set[str] | None = None) -> dict[str, Parcel]:
+        """`answered` gets the names as they come, for a caller that needs them if others fail."""
+        return dict(self.stream(call, answered))
+
+    def stream(self, call: Call, answered: set[str] | None = None) -> Iterator[tuple[str, Parcel]]:
+        """As `ask`, but it calls only as many clients at a time as `IN_FLIGHT_BYTES` allows."""
         write, read = partial(self._write, call), partial(_read, call)
-        parcels = {} if so_far is None else so_far
-        exchange = Exchange(
-            self.grid, self.seating, self.timeout, self.console, write, read, parcels
-        )
-        return self._count(call, exchange.run(call.clients))
+        waiting = sorted(set(call.clients))
+        self.charge(Cost(rounds=1))
+        while waiting:
+            count, parcels = self._batch_size(call), dict[str, Parcel]()
+            batch, waiting = waiting[:count], waiting[count:]
+            parties = self.grid, self.seating, self.timeout, self.console
+            try:
+                Exchange(*parties, write, read, parcels).run(batch)
+            finally:
+                if answered is not None:
+                    answered.update(parcels)
+            self._count(call, parcels)
+            for client in batch:
+                yield client, parcels.pop(client)
 
     def address(self, call: Call) -> list[Message]:
         """The first half of `ask`, for Flower's own loop, which sends the messages itself."""
@@ -83,7 +101,9 @@ class Federation:
             parcels |= _read(call, by_node[seat.node], clients) if seat.node in by_node else {}
         if silent := sorted(set(call.clients) - set(parcels)):
             raise FedunlearnError(f"no reply from {', '.join(silent)}")
-        return self._count(call, parcels)
+        self.charge(Cost(rounds=1))
+        self._count(call, parcels)
+        return dict(sorted(parcels.items()))
 
     def charge(self, cost: Cost) -> None:
         self._total.rounds += cost.rounds
@@ -107,7 +127,8 @@ class Federation:
         """One message for each node, however many of the clients it serves."""
         if not seats:
             return []
-        order, messages = wire.pack({"order": call.order}), []
+        here = getattr(self.grid, "in_process", False)
+        order, messages = wire.pack({"order": call.order}, in_process=here), []
         for seat, clients in seats.items():
             own = {name: self.fingerprints[name] for name in clients if name in self.fingerprints}
             marks = {name: self.marks[name] for name in clients if name in self.marks}
@@ -115,13 +136,20 @@ class Federation:
                 call.step.name, clients, self.seed, call.round, self.briefing, own, marks
             )
             personal = {name: call.personal[name] for name in clients if name in call.personal}
-            messages.append(Message(wire.pack_order(header, order, personal), seat.node, wire.STEP))
+            content = wire.pack_order(header, order, personal, in_process=here)
+            messages.append(Message(content, seat.node, wire.STEP))
         return messages
 
-    def _count(self, call: Call, parcels: dict[str, Parcel]) -> dict[str, Parcel]:
-        moved = sum(wire.size(call.order_for(c)) + wire.size(own) for c, own in parcels.items())
-        self.charge(Cost(rounds=1, bytes=moved))
-        return dict(sorted(parcels.items()))
+    def _batch_size(self, call: Call) -> int:
+        if (known := self._reply_bytes.get(call.step.name)) is None:
+            return max(1, min(FIRST_BATCH, IN_FLIGHT_BYTES // wire.size(call.order)))
+        return max(1, IN_FLIGHT_BYTES // known)
+
+    def _count(self, call: Call, parcels: Mapping[str, Parcel]) -> None:
+        shared, replies = wire.size(call.order), [wire.size(own) for own in parcels.values()]
+        orders = [wire.size(call.order_for(c)) if c in call.personal else shared for c in parcels]
+        self._reply_bytes[call.step.name] = max(replies)
+        self.charge(Cost(bytes=sum(orders) + sum(replies)))
 
 
 def _read(call: Call, reply: Message, clients: list[str]) -> dict[str, Parcel]:

@@ -12,7 +12,7 @@ from strategies.federation import Call
 class FedProx(FedAvg):
     """Clients add (μ/2)‖w - sent‖² to their loss. With one local step, that changes nothing."""
 
-    remembers = ()
+    remembers, adds_up = (), FedAvg.adds_up
     _proximal: float
 
     def configure(self, settings: Settings) -> None:

@@ -67,7 +67,6 @@ class Sampler(History):
     """The policy of Algorithm 2."""
 
     name = "sampler"
-    remembers = ()
 
     @staticmethod
     def read_by(request: Request) -> Sequence[str]:
@@ -120,8 +119,9 @@ class Trained:
     def __init__(self, job: Job, clients: Sequence[str], kinds: Iterable[type[History]]) -> None:
         self._clients, self._histories = clients, {kind: kind() for kind in kinds}
         self._finished: dict[Hashable, tuple[Records, float]] = {}
+        watchers = [own for kind, own in self._histories.items() if kind.watch is not History.watch]
         with job.federation.meter() as self.cost:
-            self.model = train(job, clients, list(self._histories.values()))
+            self.model = train(job, clients, watchers)
         self.cost.seconds -= sum(history.seconds for history in self._histories.values())
 
     def kept(self, job: Job, kinds: Iterable[type[History]]) -> Kept:

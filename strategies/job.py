@@ -17,6 +17,8 @@ from strategies.stopping import Patience
 
 # Where `rounds` is 0 and validation never stops improving.
 MAX_ROUNDS = 1000
+# So that four models with two such layers fit into a message.
+MAX_FIRST_LAYER = 60_000_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,14 @@ class Job:
     has_categories: bool = False
     class_weights: tuple[float, ...] = ()
     keeps_lowest_loss: bool = False
+
+    def __post_init__(self) -> None:
+        hidden = self.settings.hidden
+        if self.features * hidden > MAX_FIRST_LAYER:
+            raise InputError(
+                f"{self.features:,} features times {hidden:,} hidden units is too large a model to "
+                f"send; the limit is {MAX_FIRST_LAYER:,}. Lower the setting 'hidden'."
+            )
 
     @property
     def dice(self) -> Dice:

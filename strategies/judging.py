@@ -15,6 +15,12 @@ from strategies.job import Job
 
 # By how many standard errors a model must be ahead in its loss, or else in its errors.
 CLEAR_LEAD = torch.tensor([0.7, 2.0])
+# With more classes, some are always rare, and chasing one of them would be arbitrary.
+FEW_CLASSES = 5
+NONE_TO_VALIDATE = (
+    "no validation node is of the rarest class, so the stopping point and the threshold are "
+    "guesses. Label more of it, or mark some 'val' in a column 'split'."
+)
 
 
 def simplest_of_the_best(job: Job, clients: Sequence[str], models: Sequence[Weights]) -> Weights:
@@ -34,11 +40,21 @@ def simplest_of_the_best(job: Job, clients: Sequence[str], models: Sequence[Weig
 
 
 def threshold_for(job: Job, clients: Sequence[str], model: Weights) -> Threshold | None:
-    if job.classes != 2:
+    """For the rarer of two classes, or the rarest of a few if it is rare."""
+    weights = job.class_weights
+    if not (job.classes == 2 or (weights and job.classes <= FEW_CLASSES)):
         return None
-    order = Parcel({"model": model}, {"part": Part.VAL, "classes": 2, "threshold": None})
-    replies = job.federation.ask(Call(steps.count_scores, clients, order))
-    return choose_threshold(total(replies.values(), "counts", "histograms"))
+    values = {"part": Part.VAL, "classes": job.classes, "threshold": None}
+    replies = job.federation.ask(
+        Call(steps.count_scores, clients, Parcel({"model": model}, values))
+    )
+    histograms = total(replies.values(), "counts", "histograms")
+    if not (sizes := histograms[:, 1].sum(axis=1)).any():
+        return None
+    rarest = weights.index(max(weights)) if weights else int(sizes[1] <= sizes[0])
+    if not sizes[rarest]:
+        job.federation.console.note(f"note: {NONE_TO_VALIDATE}")
+    return choose_threshold(histograms, rarest)
 
 
 def total(replies: Iterable[Parcel], group: str, name: str) -> Counts:

@@ -8,6 +8,7 @@ from fedunlearn.rebuild.lbfgs import Lbfgs
 from fedunlearn.rebuild.ridge import Ridge
 from fedunlearn.steps import Parcel
 from fedunlearn.weights import Weights
+from strategies.adding_up import total_of
 from strategies.base import RoundStrategy
 from strategies.federation import Call, Federation
 from strategies.stopping import pool_scores
@@ -21,6 +22,7 @@ class LinearDescent(RoundStrategy):
 
     title = "refining"
     remembers = ("fit",)
+    adds_up = {"gradient": ""}
     fit = 0.0
 
     def __init__(
@@ -44,9 +46,8 @@ class LinearDescent(RoundStrategy):
         value = self._penalty / 2 * float(linear[:-1].square().sum())
         gradient = self._penalty * linear
         gradient[-1] = 0  # the bias is free
-        for reply in replies.values():
-            value += reply.values["loss"] / nodes
-            gradient += reply.arrays["gradient"]["linear"] / nodes
+        value += sum(reply.values["loss"] for reply in replies.values()) / nodes
+        gradient += total_of(replies, "gradient")["linear"] / nodes
         return {"linear": self._optimiser.step(linear, value, gradient)}
 
     def measure(self, replies: Mapping[str, Parcel]) -> dict[str, float]:

@@ -17,7 +17,7 @@ from strategies.ridge_start import RidgeStart
 
 FEW_FEATURES = 128
 NEGATIVE_SHARE = 0.05
-# Where neighbours are alike, mixing theirs in costs at most this factor in validation loss.
+# Where neighbours are of another kind, mixing theirs in raises the validation loss by more.
 SMOOTHING_LOSS = 1.15
 
 
@@ -47,8 +47,12 @@ class LinearFit:
         self._ridge.run({}, RidgeStart.ROUNDS)
 
     @property
+    def gains_from_smoothing(self) -> bool:
+        return self._ridge.best_mix.far > 0
+
+    @property
     def reads_like_words(self) -> bool:
-        """Whether the features are counts of many things, and neighbours are alike."""
+        """Whether the features are counts of many things, and neighbours do little harm."""
         many = self._job.features > FEW_FEATURES and not self._job.has_categories
         counts = many and self._ridge.negative_share < NEGATIVE_SHARE
         starts = self._ridge.starts

@@ -1,6 +1,6 @@
 """A linear model in two rounds: ridge regression from sums, tuned on validation nodes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import median_low
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import torch
 
 from fedunlearn.models.linear import Mix
 from fedunlearn.rebuild import steps
-from fedunlearn.rebuild.ridge import Moments, Ridge
+from fedunlearn.rebuild.ridge import Ridge, Totals
 from fedunlearn.rebuild.sums import NODES_PER_SKETCH_COLUMN, sketching_matrix
 from fedunlearn.steps import Parcel
 from fedunlearn.weights import Weights, average
@@ -50,6 +50,7 @@ class RidgeStart(RoundStrategy):
         typical = median_low(filter(None, (job.training_nodes[name] for name in clients)))
         width = min(sketch, job.features, typical // (NODES_PER_SKETCH_COLUMN + 1))
         self._omega = sketching_matrix(job.features, width, job.federation.seed)
+        self._totals = {name: Totals(self._omega, job.classes) for name in self._mixes}
         self._ridges: dict[str, list[Ridge]] = {}
 
     @property
@@ -67,6 +68,16 @@ class RidgeStart(RoundStrategy):
         )
         return Call(steps.try_candidates, self.clients, order, server_round)
 
+    def collect(self, call: Call, replies: Iterable[tuple[str, Parcel]]) -> Mapping[str, Parcel]:
+        if call.round > 1:
+            return dict(replies)
+        kept = {}
+        for client, reply in replies:
+            for name, sums in reply.arrays.items():
+                self._totals[name].add(sums)
+            kept[client] = Parcel(values=reply.values)
+        return kept
+
     def combine(self, call: Call, weights: Weights, replies: Mapping[str, Parcel]) -> Weights:
         parcels = list(replies.values())
         return self._fit(parcels) if call.round == 1 else self._choose(weights, parcels)
@@ -75,8 +86,7 @@ class RidgeStart(RoundStrategy):
         squares = sum(reply.values["squares"] for reply in replies) or 1
         self.negative_share = sum(reply.values["negative squares"] for reply in replies) / squares
         for name in self._mixes:
-            sums = [reply.arrays[name] for reply in replies if reply.arrays]
-            moments = Moments.of(sums, self._omega, self._classes)
+            moments = self._totals.pop(name).moments()
             unit = moments.unit * float(self._class_weights.max())  # few nodes carry much weight
             self._ridges[name] = [Ridge(moments, penalty * unit) for penalty in PENALTIES]
         return {

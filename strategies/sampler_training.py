@@ -6,7 +6,8 @@ from statistics import fmean
 from fedunlearn.regen import steps
 from fedunlearn.regen.options import RegenOptions
 from fedunlearn.steps import Parcel
-from fedunlearn.weights import Weights, average
+from fedunlearn.weights import Weights, scale
+from strategies.adding_up import total_of
 from strategies.base import RoundStrategy
 from strategies.federation import Call, Federation
 
@@ -19,6 +20,7 @@ class SamplerTraining(RoundStrategy):
 
     title = "sampler"
     remembers = ()
+    adds_up = {"policy": ""}
 
     def __init__(
         self, federation: Federation, clients: Sequence[str], model: Weights, options: RegenOptions
@@ -33,7 +35,7 @@ class SamplerTraining(RoundStrategy):
         return Call(steps.train_sampler, self.clients, order, server_round)
 
     def combine(self, call: Call, weights: Weights, replies: Mapping[str, Parcel]) -> Weights:
-        return average([reply.arrays["policy"] for reply in replies.values()])
+        return scale(total_of(replies, "policy"), 1 / len(replies))
 
     def measure(self, replies: Mapping[str, Parcel]) -> dict[str, float]:
         return {"reward": fmean(reply.values["reward"] for reply in replies.values())}

@@ -18,7 +18,7 @@ def train(
     network = job.train(clients, watchers=watchers)
     if job.settings.tries_linear and isinstance(BACKBONES.load(job.settings.backbone), HoldsLinear):
         linear = LinearFit(job, clients)
-        if not linear.reads_like_words:
+        if not (linear.reads_like_words and linear.gains_from_smoothing):
             return simplest_of_the_best(
                 job, clients, [*linear.by_simplicity(linear.mixed()), network]
             )

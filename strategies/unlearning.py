@@ -8,7 +8,8 @@ from fedunlearn.regen import steps
 from fedunlearn.regen.options import RegenOptions
 from fedunlearn.sampling import Rule
 from fedunlearn.steps import Parcel
-from fedunlearn.weights import Weights, add, average
+from fedunlearn.weights import Weights, add, scale
+from strategies.adding_up import total_of
 from strategies.base import RoundStrategy
 from strategies.fedavg import FedAvg
 from strategies.federation import Call, Federation
@@ -17,7 +18,7 @@ from strategies.request import Request
 
 def with_updates(model: Weights, replies: Mapping[str, Parcel]) -> Weights:
     """Apply the mean of the leavers' updates."""
-    return add(model, average([reply.arrays["update"] for reply in replies.values()]))
+    return add(model, total_of(replies, "update"), 1 / len(replies))
 
 
 class Unlearning(RoundStrategy):
@@ -32,6 +33,7 @@ class Unlearning(RoundStrategy):
 
     title = "unlearning"
     remembers = ("_guide",)
+    adds_up = {"model": "", "update": ""}
     ROUNDS = 2
 
     def __init__(
@@ -62,6 +64,6 @@ class Unlearning(RoundStrategy):
 
     def combine(self, call: Call, weights: Weights, replies: Mapping[str, Parcel]) -> Weights:
         if call.round == 1:
-            self._guide = average([reply.arrays["model"] for reply in replies.values()])
+            self._guide = scale(total_of(replies, "model"), 1 / len(replies))
             return weights
         return with_updates(weights, replies)

@@ -48,3 +48,9 @@ def assert_same_graph(actual, expected):
     np.testing.assert_array_equal(actual.features.toarray(), expected.features.toarray())
     np.testing.assert_array_equal(actual.adjacency.toarray(), expected.adjacency.toarray())
     np.testing.assert_array_equal(actual.labels, expected.labels)
+
+
+def without_dropout(monkeypatch):
+    for module in ("fedunlearn.models.backbone", "fedunlearn.models.reach"):
+        monkeypatch.setattr(f"{module}.kept_bits", lambda shape, *_: -torch.ones(shape).int())
+        monkeypatch.setattr(f"{module}.KEPT_GAIN", 1.0)

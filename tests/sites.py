@@ -95,6 +95,8 @@ class Sites:
 
 
 class SiteGrid(InlineGrid):
+    in_process = False
+
     def __init__(self, sites, config, typed):
         super().__init__(client_app, config)
         self._sites, self._insecure, self.override_config = sites, sites.insecure, typed

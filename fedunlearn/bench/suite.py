@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
+from fedunlearn.bench import BUILT_IN, MEASUREMENTS
 from fedunlearn.bench.points import Point, Published, expand, flatten, typed
 from fedunlearn.errors import InputError, with_place
 from fedunlearn.options import choose
 from fedunlearn.records import Record
 
-BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("suites/*.toml"))}
 MAX_BYTES = 1_000_000
 
 
@@ -72,7 +72,7 @@ def _find(name: str) -> Path:
     if path.suffix or path.name != name:
         raise InputError(f"there is no file {path}")
     try:
-        return BUILT_IN[choose("suite", name, BUILT_IN)]
+        return BUILT_IN[choose("suite", name, [*BUILT_IN, *MEASUREMENTS])]
     except InputError as error:
         raise InputError(f"{error} Or give the path of a TOML file.") from None
 

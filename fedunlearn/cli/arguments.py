@@ -1,16 +1,16 @@
 """Options that several commands share."""
 
 import argparse
+import pkgutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
 from fedunlearn.api import Deployment
 from fedunlearn.errors import InputError
-from fedunlearn.options import Options
 from fedunlearn.tables.columns import Columns
 
-Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
 
 _COLUMN_HELP = {
     "id": "the nodes' ids (default: id)",
@@ -21,9 +21,7 @@ _COLUMN_HELP = {
 }
 
 
-def add_command(
-    commands: Commands, command: Callable[[argparse.Namespace], None]
-) -> argparse.ArgumentParser:
+def add_command(commands: Commands, command: Callable[[argparse.Namespace], None]) -> "Parser":
     """The function's name and docstring are the command's name and help."""
     parser = commands.add_parser(
         command.__name__, help=command.__doc__, description=command.__doc__
@@ -86,8 +84,20 @@ def given_columns(call: argparse.Namespace) -> Columns:
     return Columns(**{role: names for role, names in given.items() if names})
 
 
-def add_set(parser: argparse.ArgumentParser, settings: type[Options]) -> None:
-    parser.epilog = f"Settings: {', '.join(settings.names())}."
+class Parser(argparse.ArgumentParser):
+    """`settings` names a class. It needs scipy, so it is imported only for a command's help."""
+
+    settings = ""
+
+    def format_help(self) -> str:
+        if self.settings:
+            names = pkgutil.resolve_name(f"fedunlearn.settings:{self.settings}").names()
+            self.epilog = f"Settings: {', '.join(names)}."
+        return super().format_help()
+
+
+def add_set(parser: Parser, settings: str) -> None:
+    parser.settings = settings
     parser.add_argument(
         "--set",
         action="append",

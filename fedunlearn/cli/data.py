@@ -17,12 +17,7 @@ from fedunlearn.cli.arguments import (
     user_path,
 )
 from fedunlearn.files import new_folder
-from fedunlearn.graphs.datasets import load_dataset
-from fedunlearn.scenario import deal
-from fedunlearn.settings import ExperimentSettings, SplitSettings, StoreSettings
-from fedunlearn.tables.example import write_banks
 from fedunlearn.tables.findings import refusal
-from fedunlearn.tables.writing import write_graph
 
 
 def register(commands: Commands) -> None:
@@ -32,17 +27,19 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, split)
     parser.add_argument("dataset", metavar="DATASET", help="a name such as cora, or an .npz")
     parser.add_argument("--out", metavar="FED", required=True, type=user_path, help="a new folder")
-    add_set(parser, SplitSettings)
+    add_set(parser, "SplitSettings")
 
     parser = add_command(commands, check)
     add_federation(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
     add_columns(parser)
-    add_set(parser, StoreSettings)
+    add_set(parser, "StoreSettings")
 
 
 def example(call: argparse.Namespace) -> None:
     """write the tables of four invented banks"""
+    from fedunlearn.tables.example import write_banks
+
     with new_folder(call.out) as folder:
         write_banks(folder)
     _announce(call.out)
@@ -50,6 +47,11 @@ def example(call: argparse.Namespace) -> None:
 
 def split(call: argparse.Namespace) -> None:
     """deal a data set out to clients, and write their tables"""
+    from fedunlearn.graphs.datasets import load_dataset
+    from fedunlearn.scenario import deal
+    from fedunlearn.settings import ExperimentSettings, SplitSettings
+    from fedunlearn.tables.writing import write_graph
+
     given = given_settings(call, "dataset")
     for key in given.keys() & set(ExperimentSettings.names()) - {"seeds", *SplitSettings.names()}:
         print(f"note: the setting '{key}' has no effect on `split`", file=sys.stderr)

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from fedunlearn import api
 from fedunlearn.cli.arguments import Commands, add_command, add_set, given_settings, user_path
-from fedunlearn.settings import StoreSettings
 
 
 def register(commands: Commands) -> None:
@@ -43,7 +42,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("member", metavar="NAME")
     parser.add_argument("--key", metavar="FILE.pub", required=True, help="its new public key")
     parser.add_argument("--superlink", metavar="NAME", help="if not the store's own connection")
-    add_set(parser, StoreSettings)
+    add_set(parser, "StoreSettings")
 
 
 def setup(call: argparse.Namespace) -> None:

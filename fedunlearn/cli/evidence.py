@@ -13,7 +13,6 @@ from fedunlearn.cli.arguments import (
     user_path,
 )
 from fedunlearn.errors import FedunlearnError
-from fedunlearn.settings import ReplaySettings
 
 
 def register(commands: Commands) -> None:
@@ -23,7 +22,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--head", metavar="HASH", help="from an earlier report")
     parser.add_argument("--json", action="store_true", help="print JSON")
     add_move(parser)
-    add_set(parser, ReplaySettings)
+    add_set(parser, "ReplaySettings")
 
     parser = add_command(commands, report)
     parser.add_argument("store", metavar="STORE")

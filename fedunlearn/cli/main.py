@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from fedunlearn.cli import data, deployment, evidence, experiment, store
+from fedunlearn.cli.arguments import Parser
 from fedunlearn.errors import FedunlearnError
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="fedunlearn", description="Federated graph learning that can forget."
-    )
+    parser = Parser(prog="fedunlearn", description="Federated graph learning that can forget.")
     parser.add_argument("--version", action="version", version=version("fedunlearn"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for group in (data, store, evidence, deployment, experiment):

@@ -20,9 +20,7 @@ from fedunlearn.cli.arguments import (
     user_path,
 )
 from fedunlearn.errors import FedunlearnError, InputError
-from fedunlearn.settings import StoreSettings
 from fedunlearn.store.manifest import COPY, MANIFEST
-from fedunlearn.tables.folder import is_table
 
 
 def register(commands: Commands) -> None:
@@ -32,7 +30,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--resume", action="store_true", help="finish a training that was cut off")
     add_without(parser)
     add_columns(parser)
-    add_set(parser, StoreSettings)
+    add_set(parser, "StoreSettings")
 
     parser = add_command(commands, forget)
     parser.add_argument("store", metavar="STORE")
@@ -61,7 +59,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--received", default="", metavar="DATE", help="when you were asked")
     add_move(parser)
     add_columns(parser)
-    add_set(parser, StoreSettings)
+    add_set(parser, "StoreSettings")
 
     parser = add_command(commands, update)
     parser.add_argument("store", metavar="STORE")
@@ -72,7 +70,7 @@ def register(commands: Commands) -> None:
     add_without(parser)
     add_move(parser)
     add_columns(parser)
-    add_set(parser, StoreSettings)
+    add_set(parser, "StoreSettings")
 
     parser = add_command(commands, erase)
     parser.add_argument("state", metavar="STATE", help="this member's state folder")
@@ -183,6 +181,8 @@ def _confirm() -> None:
 
 def predict(call: argparse.Namespace) -> None:
     """classify the nodes in a folder of tables"""
+    from fedunlearn.tables.folder import is_table
+
     store, out = _store_or_state(call.store), call.out.resolve()
     in_store = isinstance(store, api.Store) and out.is_relative_to(store.path)
     if is_table(out) or in_store or out == store.path / COPY:

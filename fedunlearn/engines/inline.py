@@ -12,6 +12,7 @@ from flwr.clientapp import ClientApp
 from flwr.serverapp import Grid
 from flwr.supercore.task_identity import TaskIdentity
 
+from fedunlearn import wire
 from fedunlearn.tasks import CLIENT_APP, RESULT, SERVER_APP, RunConfig, Task
 
 _SERVER_NODE = 1
@@ -21,6 +22,8 @@ _run_ids, _message_ids = itertools.count(1), itertools.count(1)
 class InlineGrid(Grid):
     """Calls the ClientApp directly. A call cannot be interrupted, so no time limit applies."""
 
+    in_process = True
+
     def __init__(self, app: ClientApp, config: RunConfig, nodes: int = 1) -> None:
         run_id = next(_run_ids)
         # Flower stamps new messages from this, and sets it only in its own processes.
@@ -28,10 +31,9 @@ class InlineGrid(Grid):
         self.server_context = Context(run_id, _SERVER_NODE, {}, RecordDict(), config)
         self._app = app
         self._replies: dict[str, Message] = {}
+        alike = {"num-partitions": nodes, wire.IN_PROCESS: self.in_process}
         self._contexts = {
-            node: Context(
-                run_id, node, {"partition-id": place, "num-partitions": nodes}, RecordDict(), config
-            )
+            node: Context(run_id, node, {"partition-id": place, **alike}, RecordDict(), config)
             for place, node in enumerate(range(100, 100 + nodes))
         }
 

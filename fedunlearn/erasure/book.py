@@ -52,7 +52,8 @@ class Book:
             raise InputError(
                 f"{self.client}: its record of what was erased is lost or damaged, so erased data "
                 f"could come back. Restore the folder '{FOLDER}' in its state folder from its old "
-                "machine or a copy. Failing that, forget the whole client."
+                "machine or a copy. Failing that, forget the whole client. With those rows "
+                "deleted, it can join under another name."
             )
         return self.filings[: marks.index(mark)]
 

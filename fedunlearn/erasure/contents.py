@@ -23,9 +23,12 @@ def names_in(tables: Tables, key: bytes) -> Pseudonyms:
 
 
 def are_familiar(tables: Tables, book: Book) -> bool:
-    """Whether most of the ids are ones that the client has trained on, if it has any on record."""
+    """Whether most of the ids are ones that the client has trained on, if it has any on record.
+
+    One that has left and come back has only its erasures, and cannot tell.
+    """
     ids, held = pseudonyms(book.key, "id", tables.nodes.ids if tables.nodes else ()), book.held()
-    return len(held) == 0 or 2 * int(np.isin(ids, held).sum()) > len(ids)
+    return not (len(held) or book.filings) or 2 * int(np.isin(ids, held).sum()) > len(ids)
 
 
 def count_absent(kind: PartKind, items: Pseudonyms, tables: Tables, key: bytes) -> int:

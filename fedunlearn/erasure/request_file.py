@@ -4,7 +4,7 @@ No message quotes a cell, since logs would then hold the very ids that are to go
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 
@@ -14,12 +14,13 @@ from fedunlearn.erasure.book import Filing
 from fedunlearn.erasure.contents import count_absent, names_in
 from fedunlearn.errors import InputError
 from fedunlearn.store.ledger import PartKind
-from fedunlearn.tables.cells import Cells, UnreadableError, read_cells
+from fedunlearn.tables.cells import Cells
 from fedunlearn.tables.exclusions import Exclusions, Pseudonyms, Role, pseudonyms
 from fedunlearn.tables.findings import Findings
 from fedunlearn.tables.links import ENDS
+from fedunlearn.tables.reading import UnreadableError, read_cells
 from fedunlearn.tables.source import Source
-from fedunlearn.tables.spelling import column_key, fold, trim
+from fedunlearn.tables.spelling import column_key, fold
 from fedunlearn.tables.table import Table, find_header, named_table, table_below
 
 _COLUMNS = {"nodes": ("id",), "edges": ENDS, "features": ("id", "feature")}
@@ -82,7 +83,7 @@ def _read(path: Path, kind: PartKind, own_id: str, held: Exclusions) -> tuple[Ta
         table = _without_header(path, cells, _COLUMNS[kind], findings)
     else:
         table = table_below(str(path), cells, header, findings)
-        title = replace(cells, grid=cells.grid[:header], lines=cells.lines[:header])
+        title = cells.take(slice(header))
         if len(above := title.lines[held.name_a_node(title)]):
             raise InputError(f"{path}, line {above[0]}: an id above the header. Move it below.")
     if table is None or findings.problems:
@@ -101,10 +102,10 @@ def _without_header(
     path: Path, cells: Cells, names: Collection[str], findings: Findings
 ) -> Table | None:
     """A bare list is safe to take, since every one of its rows must name what the client held."""
-    used = [at for at in range(cells.grid.shape[1]) if any(map(trim, cells.grid[:, at]))]
+    used = cells.filled_columns()
     if len(used) != len(names):
         raise InputError(f"{path} needs a header with {' and '.join(map(repr, names))}.")
-    return named_table(str(path), replace(cells, grid=cells.grid[:, used]), list(names), findings)
+    return named_table(str(path), cells.select(used), list(names), findings)
 
 
 @dataclass(frozen=True, eq=False)

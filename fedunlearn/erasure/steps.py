@@ -45,7 +45,7 @@ def require_same_ids(client: Client, order: Parcel) -> Parcel:
     ):
         raise InputError(
             f"{source.client}: the column '{source.columns.id}' has other ids than those by which "
-            "it has erased, so erased data would come back. Keep the old ids."
+            "it has erased, or may have, so erased data would come back. Keep the old ids."
         )
     return Parcel()
 

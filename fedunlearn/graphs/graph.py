@@ -84,7 +84,7 @@ class Graph:
 
 def undirected(edges: Indices, size: int) -> sparse.csr_array:
     """Turn [2, m] edges into a symmetric matrix of ones, without loops."""
-    source, target = edges[:, edges[0] != edges[1]]
+    source, target = edges[:, edges[0] != edges[1]].astype(np.int32)
     ends = (np.concatenate([source, target]), np.concatenate([target, source]))
     adjacency = sparse.csr_array((np.ones(len(ends[0]), np.float32), ends), shape=(size, size))
     adjacency.data[:] = 1

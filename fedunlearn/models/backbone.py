@@ -1,5 +1,7 @@
 """What a graph network must provide, and the layers that networks here are made of."""
 
+import math
+from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -10,7 +12,8 @@ from fedunlearn.models.inputs import Inputs
 from fedunlearn.models.matrices import Matrix
 from fedunlearn.weights import Weights, glorot
 
-DROPOUT = 0.5
+# Dropout keeps half of the units, and makes up for the others.
+KEPT_GAIN = 2.0
 
 
 @runtime_checkable
@@ -41,8 +44,14 @@ def linear(weights: Weights, name: str, x: Matrix) -> Tensor:
 def dropout(hidden: Tensor, rng: np.random.Generator | None) -> Tensor:
     if rng is None:
         return hidden
-    kept = torch.from_numpy(rng.random(hidden.shape, np.float32) >= DROPOUT)
-    return hidden * (kept.to(hidden) / (1 - DROPOUT))
+    return hidden * (kept_bits(hidden.shape, rng, hidden.device).to(hidden) * -KEPT_GAIN)
+
+
+def kept_bits(shape: Sequence[int], rng: np.random.Generator, device: torch.device) -> Tensor:
+    """All 32 bits set for a unit that dropout keeps, and none for another."""
+    units = math.prod(shape)
+    words = rng.bit_generator.random_raw((units + 1) // 2).view(np.int32)[:units]
+    return torch.from_numpy(words).to(device).bitwise_right_shift_(31).view(*shape)
 
 
 def convolve(weights: Weights, name: str, x: Matrix, inputs: Inputs) -> Tensor:

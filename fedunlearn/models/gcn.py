@@ -6,6 +6,7 @@ from torch import Tensor
 from fedunlearn.models.backbone import convolve, dropout, new_layer
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.models.linear import TWO_HOPS, Mix, signed_pair
+from fedunlearn.models.reach import training_gradient
 from fedunlearn.weights import Weights
 
 
@@ -24,6 +25,11 @@ class Gcn:
     ) -> Tensor:
         hidden = convolve(weights, "conv1", inputs.features, inputs).relu()
         return convolve(weights, "conv2", dropout(hidden, rng), inputs)
+
+    def training_gradient(
+        self, weights: Weights, inputs: Inputs, rng: np.random.Generator
+    ) -> Weights | None:
+        return training_gradient(weights, inputs, rng, own=0)
 
     def holding(self, mix: Mix, linear: Tensor, hidden: int, rng: np.random.Generator) -> Weights:
         """Two units a class hold the linear model. The others are random, and have no say yet."""

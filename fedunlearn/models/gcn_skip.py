@@ -8,6 +8,7 @@ from fedunlearn.models.backbone import convolve, dropout
 from fedunlearn.models.gcn import GCN
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.models.linear import BLEND, NEAR_GAIN, ONE_HOP, OWN_ONLY, TWO_HOPS, Mix, signed_pair
+from fedunlearn.models.reach import training_gradient
 from fedunlearn.weights import Weights, glorot
 
 # At full strength the own path learns a small graph's nodes by heart before the edges can help.
@@ -33,6 +34,11 @@ class GcnSkip:
         own = OWN * (inputs.features @ weights["own1.weight"])
         hidden = dropout((convolve(weights, "conv1", inputs.features, inputs) + own).relu(), rng)
         return convolve(weights, "conv2", hidden, inputs) + OWN * (hidden @ weights["own2.weight"])
+
+    def training_gradient(
+        self, weights: Weights, inputs: Inputs, rng: np.random.Generator
+    ) -> Weights | None:
+        return training_gradient(weights, inputs, rng, OWN)
 
     def holding(self, mix: Mix, linear: Tensor, hidden: int, rng: np.random.Generator) -> Weights:
         """Two units a class go on through the second convolution, and two more go past it."""

@@ -9,7 +9,7 @@ from scipy import sparse
 from torch import Tensor
 
 from fedunlearn.graphs.graph import Graph, Indices, Part
-from fedunlearn.models.matrices import Matrix, Rows, as_matrix
+from fedunlearn.models.matrices import Matrix, Rows, SparseMatrix, as_matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Inputs:
 
     graph: Graph
     features: Matrix
-    propagation: Matrix
+    propagation: SparseMatrix
     labels: Tensor
     nodes: dict[Part, Tensor]
 
@@ -33,7 +33,7 @@ class Inputs:
         return cls(
             graph,
             as_matrix(graph.features, device) if features is None else features,
-            as_matrix(normalised_adjacency(graph), device),
+            SparseMatrix(normalised_adjacency(graph), device, symmetric=True),
             torch.tensor(graph.labels, device=device),
             {part: torch.tensor(graph.nodes(part), device=device) for part in Part},
         )

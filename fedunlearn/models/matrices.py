@@ -8,10 +8,9 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
-# Above this share of non-zero entries, a dense product is the faster one.
-DENSE_FROM = 0.5
+# An entry of a sparse matrix costs about as much time as this many of a dense one.
+SPARSE_COST = 2.0
 
 
 class Matrix(Protocol):
@@ -23,25 +22,35 @@ class Matrix(Protocol):
 class SparseMatrix:
     """A CSR matrix that keeps its transpose, which autograd would rebuild in every step."""
 
-    def __init__(self, matrix: sparse.csr_array, device: torch.device) -> None:
+    def __init__(
+        self, matrix: sparse.csr_array, device: torch.device, *, symmetric: bool = False
+    ) -> None:
         matrix.sort_indices()
-        self._matrix = matrix
-        self._starts = torch.tensor(matrix.indptr[:-1].astype(np.int32), device=device)
-        self._columns = torch.tensor(matrix.indices.astype(np.int32), device=device)
-        self._values = torch.tensor(matrix.data, device=device)
+        self.matrix, self._symmetric = matrix, symmetric
+        self._starts, self._columns = (
+            torch.from_numpy(own.astype(np.int32, copy=False)).to(device)
+            for own in (matrix.indptr, matrix.indices)
+        )
+        self._values = torch.from_numpy(matrix.data).to(device)
+
+    @property
+    def T(self) -> "SparseMatrix":
+        return self if self._symmetric else self._transposed
 
     @cached_property
-    def transposed(self) -> "SparseMatrix":
-        return SparseMatrix(self._matrix.T.tocsr(), self._values.device)
+    def _transposed(self) -> "SparseMatrix":
+        return SparseMatrix(self.matrix.T.tocsr(), self._values.device)
 
     def times(self, dense: Tensor) -> Tensor:
         """A row is a weighted bag of `dense`'s rows. torch's own CSR product is half as fast."""
-        rows = dense.detach().contiguous()
-        return embedding_bag(
-            self._columns, rows, self._starts, mode="sum", per_sample_weights=self._values
-        )
+        rows, summed = dense.contiguous(), 0
+        return torch.embedding_bag(
+            rows, self._columns, self._starts, False, summed, False, self._values, True
+        )[0]
 
     def __matmul__(self, dense: Tensor) -> Tensor:
+        if not dense.requires_grad:
+            return self.times(dense)
         product: Tensor = _SparseProduct.apply(self, dense)  # type: ignore[no-untyped-call]
         return product
 
@@ -50,11 +59,11 @@ class _SparseProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, matrix: SparseMatrix, dense: Tensor) -> Tensor:
         ctx.matrix = matrix
-        return matrix.times(dense)
+        return matrix.times(dense.detach())
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor]:
-        return None, ctx.matrix.transposed.times(gradients[0])
+        return None, ctx.matrix.T.times(gradients[0].detach())
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +77,26 @@ class Rows:
         return (self.matrix @ dense).index_select(0, self.rows)
 
 
-def as_matrix(matrix: sparse.csr_array, device: torch.device) -> Matrix:
+Stored = SparseMatrix | Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """A product of two matrices that is cheaper left as it is."""
+
+    left: Stored
+    right: Stored
+
+    @property
+    def T(self) -> "Chain":
+        return Chain(self.right.T, self.left.T)
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        return self.left @ (self.right @ dense)
+
+
+def as_matrix(matrix: sparse.csr_array, device: torch.device) -> Stored:
     matrix = matrix.astype(np.float32, copy=False)
-    if matrix.nnz > DENSE_FROM * matrix.shape[0] * matrix.shape[1]:
+    if SPARSE_COST * matrix.nnz > matrix.shape[0] * matrix.shape[1]:
         return torch.tensor(matrix.toarray(), device=device)
     return SparseMatrix(matrix, device)

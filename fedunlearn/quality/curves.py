@@ -17,9 +17,8 @@ Counts = NDArray[np.float64]
 # Log odds, finest around even odds. The outer bins take in all beyond them.
 EDGES = np.sinh(np.arange(-255, 256) / 64)
 BINS = len(EDGES) + 1
-# Below this share of the nodes, accuracy would rather miss a class than find it.
-RARE_SHARE = 0.15
-LEAST_RECALL = 0.8
+# Accuracy would rather miss a rare class. So by its share of the nodes, this much must be found.
+SHARES, LEAST_RECALLS = (0.05, 0.15), (0.8, 0.0)
 
 
 def average_precision(histogram: Counts) -> float | None:
@@ -28,33 +27,22 @@ def average_precision(histogram: Counts) -> float | None:
     return _share(float(precision @ histogram[1]), own[0])
 
 
-def choose_threshold(histograms: Counts) -> Threshold | None:
-    """For the rarer of two classes, from validation nodes. They must have both classes."""
-    sizes = histograms[:, 1].sum(axis=1)
-    if not sizes.all():
-        return None
-    rarer = int(sizes[1] <= sizes[0])
-    alarms, hits = _from_each_bin_up(histograms[rarer])[:, 1:]
-    if sizes[rarer] < RARE_SHARE * sizes.sum():
-        merit = _f1_at_enough_recall(hits, alarms, sizes[rarer])
-    else:
-        merit = _clear_gain_over_even_odds(hits, alarms)
-    best = np.flatnonzero(merit == merit.max())
-    return Threshold(of=rarer, probability=float(expit(EDGES[best[len(best) // 2]])))
-
-
-def _f1_at_enough_recall(hits: Counts, alarms: Counts, size: float) -> Counts:
+def choose_threshold(histograms: Counts, of: int) -> Threshold:
+    """The most accurate on the validation nodes, of those that find enough of the class `of`."""
+    others, own = histograms[of]
+    if not own.any():  # its mean probability stands for its share, where misses and alarms balance
+        return Threshold(of=of, probability=float(expit(EDGES) @ others[:-1] / others.sum()) or 0.5)
+    alarms, hits = _from_each_bin_up(histograms[of])[:, 1:]
+    size, even = own.sum(), len(EDGES) // 2
+    least = np.interp(size / (size + others.sum()), SHARES, LEAST_RECALLS)
     # A cut at the k-th of n nodes finds k / (n + 1) of those to come.
-    enough = hits >= min(size, math.ceil(LEAST_RECALL * (size + 1)))
-    return np.where(enough, 2 * hits / (hits + alarms + size), -1 / (1 + hits))
-
-
-def _clear_gain_over_even_odds(hits: Counts, alarms: Counts) -> Counts:
-    """In right answers, less what chance could give among the nodes that change sides."""
-    even = len(EDGES) // 2
+    enough = hits >= min(hits[0], math.ceil(least * (size + 1)))
+    # The gain over even odds, less what chance could give among the nodes that change sides.
     more_hits, more_alarms = hits - hits[even], alarms - alarms[even]
-    gain: Counts = more_hits - more_alarms - 2 * np.sqrt(np.abs(more_hits + more_alarms))
-    return gain - 1e-6 * np.abs(EDGES)
+    gain = more_hits - more_alarms - 2 * np.sqrt(np.abs(more_hits + more_alarms))
+    best = np.flatnonzero(enough & (gain == gain[enough].max()))
+    cut = even if even in best else best[len(best) // 2]
+    return Threshold(of=of, probability=float(expit(EDGES[cut])))
 
 
 def quality_of(

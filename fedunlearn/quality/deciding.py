@@ -16,8 +16,10 @@ def log_odds(logits: Tensor) -> Tensor:
 
 
 def decide(logits: Tensor, inputs: Inputs, threshold: Threshold | None) -> Tensor:
-    """Without a threshold the likeliest class wins, a rare one counting by its weight."""
+    """The likeliest class wins, a rare one counting by its weight; but a threshold comes first."""
+    weighted = inputs.weighted(logits)
     if threshold is None:
-        return inputs.weighted(logits).argmax(dim=1)
+        return weighted.argmax(dim=1)
     cut = math.log(threshold.probability / (1 - threshold.probability))
-    return torch.where(log_odds(logits)[:, threshold.of] >= cut, threshold.of, 1 - threshold.of)
+    others = weighted.index_fill(1, torch.tensor(threshold.of, device=logits.device), -math.inf)
+    return torch.where(log_odds(logits)[:, threshold.of] >= cut, threshold.of, others.argmax(dim=1))

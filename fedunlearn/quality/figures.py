@@ -8,7 +8,7 @@ from fedunlearn.records import Record
 
 
 class Threshold(Record):
-    """Of two classes, the one numbered `of` is the answer from this probability up."""
+    """The class numbered `of` is the answer from this probability up."""
 
     of: int
     probability: float

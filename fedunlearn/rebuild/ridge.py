@@ -1,6 +1,5 @@
 """Ridge regression from the clients' sums, without a matrix of features × features."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,35 +27,49 @@ class Moments:
     diagonal: Tensor
     unit: float
 
-    @classmethod
-    def of(cls, sums: Sequence[Weights], omega: Tensor, classes: int) -> "Moments":
-        features = len(omega)
-        if not sums:
-            zeros = torch.zeros(features + 1, classes)
-            return cls(zeros[:-1, 0], zeros, zeros[:-1, :0], torch.ones(features), 1.0)
 
-        totals = torch.stack([own["classes"].sum(dim=1) for own in sums])
-        counts, nodes = totals[:, -1:], float(totals[:, -1].sum())
-        mean = totals[:, :-1].sum(dim=0) / nodes
-        # Each client centred on its own mean; this adds the scatter between the means.
-        between = (totals[:, :-1] / counts - mean) * (counts / nodes).sqrt()
-        variance = _total(sums, "scatter") / nodes + between.square().sum(dim=0)
-        sketch = between.T @ (between @ omega)
-        if sketching := [own for own in sums if "sketch" in own]:
-            sketch += _total(sketching, "sketch") / _total(sketching, "classes")[-1].sum()
-        factor = _nystrom(sketch, omega)
+class Totals:
+    """The clients' `local_sums`, added up one at a time."""
+
+    def __init__(self, omega: Tensor, classes: int) -> None:
+        features, width = omega.shape
+        self._omega, self._sketched_nodes = omega.double(), 0.0
+        self._classes, self._scatter = torch.zeros(features + 1, classes), torch.zeros(features)
+        self._sketch = torch.zeros(features, width)
+        # Each client centres on its own mean. These give the scatter between the means.
+        self._mean_squares = torch.zeros(features, dtype=torch.float64)
+        self._mean_sketch = torch.zeros(features, width, dtype=torch.float64)
+
+    def add(self, sums: Weights) -> None:
+        total = sums["classes"].sum(dim=1).double()
+        nodes, mean = float(total[-1]), total[:-1] / total[-1]
+        self._classes += sums["classes"]
+        self._scatter += sums["scatter"]
+        self._mean_squares += nodes * mean.square()
+        self._mean_sketch.addr_(mean, mean @ self._omega, alpha=nodes)
+        if "sketch" in sums:
+            self._sketch += sums["sketch"]
+            self._sketched_nodes += nodes
+
+    def moments(self) -> Moments:
+        total = self._classes.double().sum(dim=1)
+        if not (nodes := float(total[-1])):
+            zeros = self._classes
+            return Moments(zeros[:-1, 0], zeros, zeros[:-1, :0], torch.ones(len(zeros) - 1), 1.0)
+        mean = total[:-1] / nodes
+        between = (self._mean_squares / nodes - mean.square()).clamp(min=0)
+        variance = self._scatter / nodes + between.float()
+        sketch = (self._mean_sketch / nodes).addr_(mean, mean @ self._omega, alpha=-1).float()
+        sketch += self._sketch / (self._sketched_nodes or 1)
+        factor = _nystrom(sketch, self._omega)
         diagonal = (variance - factor.square().sum(dim=1)).clamp(min=0)
         unit = float(variance.sum()) / nodes or 1.0
-        return cls(mean, _total(sums, "classes") / nodes, factor, diagonal, unit)
-
-
-def _total(sums: Sequence[Weights], name: str) -> Tensor:
-    return sum((own[name] for own in sums[1:]), start=sums[0][name])
+        return Moments(mean.float(), self._classes / nodes, factor, diagonal, unit)
 
 
 def _nystrom(sketch: Tensor, omega: Tensor) -> Tensor:
     """U with UUᵀ = S (ΩᵀS)⁺ Sᵀ."""
-    values, vectors = torch.linalg.eigh(omega.double().T @ sketch.double())
+    values, vectors = torch.linalg.eigh(omega.T @ sketch.double())
     real = values > 1e-6 * values.sum().abs()  # the rest is the rounding of float32 sums
     factor: Tensor = sketch @ (vectors[:, real] / values[real].sqrt()).float()
     return factor

@@ -1,19 +1,25 @@
 """Gradient ascent on a leaver's sample, held near the remaining clients' model (eq. 21)."""
 
 import math
+from contextlib import suppress
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from fedunlearn.adam import Adam
 from fedunlearn.graphs.graph import Part
-from fedunlearn.learning import adam, backpropagate
+from fedunlearn.learning import gradient_of
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.regen.options import RegenOptions
-from fedunlearn.weights import Weights, frozen, squared_distance, trainable
+from fedunlearn.weights import Weights, add, clipped
 
 MAX_GRADIENT_NORM = 1.0
+
+
+class _AllForgottenError(Exception):
+    pass
 
 
 def ascent_losses(logits: Tensor, labels: Tensor, *, balanced: bool) -> Tensor:
@@ -41,17 +47,19 @@ def ascend(
     """Minimise -CE + λ_u ‖w - guide‖² with Adam. Each node drops out at chance level."""
     nodes = sample.nodes[Part.TRAIN]
     labels, chance = sample.labels[nodes], math.log(sample.graph.classes)
-    weights = trainable(model)
-    optimiser = adam(weights, options.ascent_rate)
-    for _ in range(steps):
-        logits = backbone.logits(weights, sample)[nodes]
+    adam = Adam(model, options.ascent_rate)
+
+    def loss(weights: Weights) -> Tensor:
+        logits = backbone.logits(weights, sample).index_select(0, nodes)
         forgotten = cross_entropy(logits.detach(), labels, reduction="none") >= chance
         if forgotten.all():
-            break
-        loss = (ascent_losses(logits, labels, balanced=options.balanced) * ~forgotten).mean()
-        if guide is not None:
-            loss = loss + options.guidance * squared_distance(weights, guide)
-        backpropagate(loss, optimiser)
-        torch.nn.utils.clip_grad_norm_(weights.values(), MAX_GRADIENT_NORM)
-        optimiser.step()
-    return frozen(weights)
+            raise _AllForgottenError
+        return (ascent_losses(logits, labels, balanced=options.balanced) * ~forgotten).mean()
+
+    with suppress(_AllForgottenError):
+        for _ in range(steps):
+            gradient = gradient_of(loss, adam.weights)
+            if guide is not None:
+                gradient = add(gradient, add(adam.weights, guide, -1), 2 * options.guidance)
+            adam.step(clipped(gradient, MAX_GRADIENT_NORM))
+    return adam.weights

@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fedunlearn.learning import adam, backpropagate, training_losses
+from fedunlearn.adam import Adam
+from fedunlearn.learning import gradient_of, training_losses
 from fedunlearn.models.backbone import Backbone, linear, new_layer
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.models.matrices import Matrix, as_matrix
 from fedunlearn.regen.options import RegenOptions
-from fedunlearn.weights import Weights, frozen, glorot, on_device, trainable
+from fedunlearn.weights import Weights, glorot, on_device
 
 TOKEN_WIDTH = 16
 
@@ -78,10 +79,11 @@ def tune_prompts(
         return replace(sample, features=PromptedFeatures(sample.features, hosts, prompts))
 
     start = new_generator(graph.features.shape[1], options.tokens, rng)
-    generator = trainable(on_device(start, device))
-    optimiser = adam(generator, options.prompt_rate)
+    adam = Adam(on_device(start, device), options.prompt_rate)
+
+    def loss(generator: Weights) -> Tensor:
+        return training_losses(backbone.logits(model, with_prompts(generator)), sample).mean()
+
     for _ in range(options.prompt_epochs):
-        logits = backbone.logits(frozen(model), with_prompts(generator))
-        backpropagate(training_losses(logits, sample).mean(), optimiser)
-        optimiser.step()
-    return with_prompts(frozen(generator))
+        adam.step(gradient_of(loss, adam.weights))
+    return with_prompts(adam.weights)

@@ -7,14 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fedunlearn.adam import Adam
 from fedunlearn.graphs.graph import Part
-from fedunlearn.learning import adam, backpropagate, score
+from fedunlearn.learning import gradient_of, score
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.regen.ascent import ascend
 from fedunlearn.regen.options import RegenOptions
 from fedunlearn.regen.policy import episode
-from fedunlearn.weights import Weights, frozen, trainable
+from fedunlearn.weights import Weights
 
 
 def reward(accuracy_before: float, accuracy_after: float) -> float:
@@ -67,9 +68,12 @@ def improve_policy(
     policy: Weights, environment: Environment, rng: np.random.Generator
 ) -> tuple[Weights, float]:
     """Take one Adam step. Also returns the mean reward of the policy as it came."""
-    policy = trainable(policy)
-    optimiser = adam(policy, environment.options.sampler_rate)
-    rewards, log_probabilities = environment.play(policy, rng)
-    backpropagate(policy_loss(rewards, log_probabilities), optimiser)
-    optimiser.step()
-    return frozen(policy), float(rewards.mean())
+    rewards = []
+
+    def loss(own: Weights) -> Tensor:
+        found, log_probabilities = environment.play(own, rng)
+        rewards.append(float(found.mean()))
+        return policy_loss(found, log_probabilities)
+
+    gradient = gradient_of(loss, policy)
+    return Adam(policy, environment.options.sampler_rate).step(gradient), rewards[0]

@@ -59,7 +59,8 @@ very same, whatever the erased data had been.</dd>
 {% else %}
 <dd><strong>Approximate.</strong> The new model started from the old one, and some of the erased
 data may be left in it.
-{% if request.completed %}{{ "Request %d" % request.completed_by if request.completed_by else
+{% if request.completed and not request.rejoined %}
+{{ "Request %d" % request.completed_by if request.completed_by else
 "An update" }} has since taken it out exactly.
 {% endif %}</dd>
 {% endif %}

@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fedunlearn.adam import Adam
 from fedunlearn.graphs.graph import Part
-from fedunlearn.learning import adam, gradient_of, score, training_losses
+from fedunlearn.learning import gradient_of, score, training_losses
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.rivals.options import AscentOptions, PgaOptions, SgaOptions
-from fedunlearn.weights import Weights, add, clipped, frozen, norm, trainable
+from fedunlearn.weights import Weights, add, clipped, norm, scale
 
 # Ascent has no bound, so no gradient counts for more than this many times the first.
 CLIP = 5.0
@@ -53,19 +54,15 @@ def climb(
     project: Callable[[Weights], Weights] = lambda weights: weights,
 ) -> Iterator[Weights]:
     """Yield the weights after each step up `objective`. `momentum` is that of SGD."""
-    weights, first = trainable(start), gradient_of(objective, start)
-    optimiser: torch.optim.Optimizer = adam(weights, options.step)
-    if options.optimiser == "sgd":
-        rate = rate_for(options.step, start, first)
-        optimiser = torch.optim.SGD(weights.values(), rate, momentum)
+    first, adam = gradient_of(objective, start), Adam(start, options.step)
+    weights, velocity, rate = start, scale(start, 0), rate_for(options.step, start, first)
     for step in range(options.steps):
         gradient = clipped(gradient_of(objective, weights), CLIP * norm(first)) if step else first
-        for name, value in weights.items():
-            value.grad = -gradient[name]
-        optimiser.step()
-        for name, value in project(frozen(weights)).items():
-            weights[name].detach().copy_(value)
-        yield frozen(weights)
+        if options.optimiser == "sgd":
+            weights = project(add(weights, velocity := add(gradient, velocity, momentum), rate))
+        else:
+            weights = adam.weights = project(adam.step(scale(gradient, -1)))
+        yield weights
 
 
 def sga(leaver: Leaver, model: Weights, objective: Objective, options: SgaOptions) -> Weights:

@@ -11,7 +11,7 @@ from torch import Tensor
 from fedunlearn.learning import gradient_of, training_losses
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
-from fedunlearn.weights import Weights, add, gaussian_like, scale, trainable
+from fedunlearn.weights import Weights, add, gaussian_like, scale
 
 FISHER_PROBES, NORM_PROBES = 16, 4
 DIFFERENCE = 1e-4
@@ -25,7 +25,8 @@ def fisher(
     probes: int = FISHER_PROBES,
 ) -> Weights:
     """The mean of the nodes' squared gradients: under random signs s, E(Σ s_i g_i)² = Σ g_i²."""
-    weights, total = trainable(model), scale(model, 0)
+    weights = {name: value.detach().requires_grad_() for name, value in model.items()}
+    total = scale(model, 0)
     losses = training_losses(backbone.logits(weights, inputs), inputs)
     for _ in range(probes):
         signs = torch.tensor(rng.choice([-1.0, 1.0], len(losses))).to(losses)

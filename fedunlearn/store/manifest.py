@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Self
 
@@ -77,8 +78,9 @@ class Manifest(Record):
 
     @property
     def forgettable(self) -> list[str]:
-        """The members, and those who have left only approximately."""
-        return [*self.members, *residue(self.ledger)]
+        """The members; those who have left only approximately; any in an update's saved rounds."""
+        joiners = [name for entry in self.unfinished_updates for name in entry.joiners]
+        return list(dict.fromkeys([*self.members, *residue(self.ledger), *joiners]))
 
     @property
     def unconfirmed(self) -> list[str]:
@@ -87,13 +89,13 @@ class Manifest(Record):
         return [] if self.federation else [n for n in self.members if held.get(n) != current]
 
     @property
-    def unfinished_update(self) -> Updating | None:
-        work = (e for e in reversed(self.ledger) if isinstance(e, NewModel | Updating))
-        return last if isinstance(last := next(work, None), Updating) else None
+    def unfinished_updates(self) -> list[Updating]:
+        since = takewhile(lambda entry: not isinstance(entry, NewModel), reversed(self.ledger))
+        return [entry for entry in since if isinstance(entry, Updating)]
 
     @property
     def work_waits(self) -> bool:
-        return bool(self.model is None or unserved(self.ledger) or self.unfinished_update)
+        return bool(self.model is None or unserved(self.ledger) or self.unfinished_updates)
 
     @property
     def for_requests(self) -> "Requested | Manifest":
@@ -107,6 +109,12 @@ class Manifest(Record):
             name: Marks(mark, max([mark, *(own.mark for own in erasing if own.client == name)]))
             for name, mark in served.items()
         }
+
+    @property
+    def id_columns(self) -> dict[str, str]:
+        """For each client, the key of the column of ids when it last took part."""
+        models = [entry for entry in self.ledger if isinstance(entry, NewModel)]
+        return {n: (own.columns or self.columns).keyed().id for own in models for n in own.clients}
 
     def changed(self, sources: Mapping[str, Provenance]) -> list[str]:
         """Those whose tables are not the ones that were last read for a model."""

@@ -78,7 +78,7 @@ class Status(Record):
             residue=residue(manifest.ledger),
             inexact=[request.id for request in inexact(manifest.ledger)],
             remedy=_remedy(store, manifest),
-            updating=bool(manifest.unfinished_update),
+            updating=bool(manifest.unfinished_updates),
             head=manifest.head,
         )
 

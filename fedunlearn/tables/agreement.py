@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from fedunlearn.tables.coarsening import COUNT_STEP, coarse_count, pooled
+from fedunlearn.tables.coarsening import COUNT_STEP, Summary, coarse_count, pooled
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.findings import Findings
-from fedunlearn.tables.schema import CategoryColumn, NumberColumn, Schema, SparseBlock
+from fedunlearn.tables.schema import CategoryColumn, LogScale, NumberColumn, Schema, SparseBlock
 from fedunlearn.tables.spelling import column_key, commonest_spellings, doubtful_pair, fold
 from fedunlearn.tables.survey import (
     MAX_CATEGORIES,
@@ -31,6 +31,8 @@ FEATURE_LIMIT = 30.0
 # A class is weighted up until the commonest counts only this many times as much. Equal weights
 # would have a model learn the few rare nodes by heart.
 MAX_IMBALANCE = 8
+# Of a column's cells, those at clients that see its heavy tail. A small one may happen not to.
+TAIL_SEEN_IN = 1 / 3
 NO_SUCH_COLUMN = "column '{}': no client has a feature column of this name."
 
 
@@ -154,24 +156,29 @@ def _agree_on_column(
 def _agree_on_scale(
     key: str, name: str, held: Sequence[ColumnSurvey], missing: bool
 ) -> tuple[NumberColumn | None, str]:
-    knee, whole = tame(
-        pooled([own.summary for own in held if own.summary]),
-        [own.tail for own in held if own.tail],
-        seen_in=sum(own.summary.count for own in held if own.summary and own.tail),
-    )
-    centre, scale = whole.mean, whole.deviation
-    if whole.flag:  # a rare one looks like a column of zeros
-        centre, scale = 0.0, 1.0
-    elif scale <= 1e-12 * abs(centre):
+    whole = pooled([own.summary for own in held if own.summary])
+    centre, scale = _centre_and_scale(whole)
+    if scale <= 1e-12 * abs(centre):
         if not missing:
             return None, "unused: always the same, or all but"
         scale = abs(centre) or 1.0
-    elif whole.filled < DENSE_FROM:
-        centre, scale = 0.0, math.sqrt((scale**2 + centre**2) / whole.filled)
+    log, seen_in = None, sum(own.summary.count for own in held if own.summary and own.tail)
+    if seen_in >= TAIL_SEEN_IN * whole.count:
+        knee, tamed = tame(whole, [own.tail for own in held if own.tail])
+        log_centre, log_scale = _centre_and_scale(tamed)
+        log = LogScale(knee=knee, centre=log_centre, scale=log_scale)
     column = NumberColumn(
-        key=key, name=name, knee=knee, centre=centre, scale=scale, marks_missing=missing
+        key=key, name=name, centre=centre, scale=scale, log=log, marks_missing=missing
     )
-    return column, "number" + ", on a log scale" * bool(knee) + ", with missing values" * missing
+    return column, "number" + " and its logarithm" * bool(log) + ", with missing values" * missing
+
+
+def _centre_and_scale(whole: Summary) -> tuple[float, float]:
+    if whole.flag:  # a rare one looks like a column of zeros
+        return 0.0, 1.0
+    if whole.deviation and whole.filled < DENSE_FROM:
+        return 0.0, math.sqrt((whole.deviation**2 + whole.mean**2) / whole.filled)
+    return whole.mean, whole.deviation
 
 
 def _agree_on_categories(

@@ -26,7 +26,7 @@ class Summary(Record):
 
 def summarise(numbers: NDArray[np.float64]) -> Summary:
     numbers, count = without_extremes(numbers), coarse_count(len(numbers))
-    if np.isin(numbers, (0, 1)).all():
+    if ((numbers == 0) | (numbers == 1)).all():
         share = _nearest(numbers.mean(), FLAG_STEP)
         deviation = math.sqrt(share * (1 - share))
         return Summary(count=count, flag=True, filled=share, mean=share, deviation=deviation)

@@ -12,7 +12,7 @@ from fedunlearn.tables.findings import counted
 from fedunlearn.tables.folder import Tables
 from fedunlearn.tables.names import check_spellings, read_categories, read_labels
 from fedunlearn.tables.nodes import NO_LABEL_COLUMN, Nodes
-from fedunlearn.tables.numbers import Readings, read_numbers
+from fedunlearn.tables.numbers import read_numbers
 from fedunlearn.tables.parts import assign_parts
 from fedunlearn.tables.schema import CategoryColumn, NumberColumn, Schema, SparseBlock
 from fedunlearn.tables.spelling import fold
@@ -69,10 +69,10 @@ def _numbers(nodes: Nodes, columns: list[NumberColumn]) -> sparse.csr_array:
 
 def _number_features(nodes: Nodes, columns: list[NumberColumn]) -> Iterator[NDArray[np.float64]]:
     for column in columns:
-        readings = Readings.of(nodes.table[column.key])
-        numbers = read_numbers(nodes.table, column.key, readings, nodes.number_columns)
-        numbers = np.arcsinh(numbers / column.knee) if column.knee else numbers
+        numbers = read_numbers(nodes.table, column.key, nodes.number_columns)
         yield np.nan_to_num((numbers - column.centre) / column.scale)
+        if log := column.log:
+            yield np.nan_to_num((np.arcsinh(numbers / log.knee) - log.centre) / log.scale)
         if column.marks_missing:
             yield np.isnan(numbers).astype(np.float64)
 

@@ -11,9 +11,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from fedunlearn.tables.cells import Cells
+from fedunlearn.tables.cells import Cells, Column, Mask
 from fedunlearn.tables.spelling import fold
-from fedunlearn.tables.table import Column, Table
+from fedunlearn.tables.table import Table
 
 Pseudonyms = NDArray[np.uint64]
 Role = Literal["id", "column", "sparse"]
@@ -41,11 +41,11 @@ class Exclusions:
             return table
         ids = self._of(table[id_column])
         stays = np.flatnonzero(~self._has("nodes", ids))
-        table, ids = table.take(stays), ids[stays]
+        cells, ids = table.cells.take(stays), ids[stays]
         if "features" in self.erased:
             for at, name in enumerate(pseudonyms(self.key, "column", table.names)):
-                table.cells.grid[self._has("features", ids + name), at] = ""
-        return table
+                cells = cells.emptied(at, self._has("features", ids + name))
+        return replace(table, cells=cells)
 
     def from_edges(self, table: Table) -> Table:
         if not self.erased:
@@ -62,16 +62,12 @@ class Exclusions:
         gone = self._has("nodes", ids) | self._has("features", entries)
         return table.take(np.flatnonzero(~gone))
 
-    def from_cells(self, cells: Cells) -> Cells:
-        """For a table without a header: empty each row that names an erased node anywhere."""
-        return replace(cells, grid=np.where(self.name_a_node(cells)[:, None], "", cells.grid))
-
-    def name_a_node(self, cells: Cells) -> NDArray[np.bool_]:
+    def name_a_node(self, cells: Cells) -> Mask:
         """For each row, whether any of its cells is one of these nodes' ids."""
-        if "nodes" not in self.erased:
-            return np.zeros(len(cells.grid), np.bool_)
-        named = self._has("nodes", self._of(Column.of(cells.grid.ravel().tolist())))
-        return np.asarray(named.reshape(cells.grid.shape).any(axis=1))
+        named = np.zeros(len(cells), np.bool_)
+        for at in range(len(cells.columns)) if "nodes" in self.erased else ():
+            named |= self._has("nodes", self._of(cells.column(at)))
+        return named
 
     def _of(self, ids: Column) -> Pseudonyms:
         return pseudonyms(self.key, "id", ids.values)[ids.codes]

@@ -1,26 +1,23 @@
 """A federation's folder, and the tables in one client's."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from fedunlearn.errors import InputError
 from fedunlearn.graphs.graph import Indices
-from fedunlearn.tables.cells import (
-    PARQUET_ENDINGS,
-    TEXT_ENDINGS,
-    Cells,
-    UnreadableError,
-    read_cells,
-)
+from fedunlearn.tables.cells import Cells
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.exclusions import NOTHING, Exclusions
 from fedunlearn.tables.findings import Findings
 from fedunlearn.tables.links import ENDS, SparseFeatures, read_edges, read_sparse
 from fedunlearn.tables.nodes import Nodes, read_nodes
+from fedunlearn.tables.reading import PARQUET_ENDINGS, TEXT_ENDINGS, UnreadableError, read_cells
 
 MAX_CLIENTS = 1000
+BYTES_PER_ID = 200
 TABLES = ("nodes", "edges", "features")
 _ENDINGS = TEXT_ENDINGS + PARQUET_ENDINGS
 _REMEDIES = {
@@ -37,6 +34,14 @@ class Tables:
     edges: Indices
     sparse: SparseFeatures | None
     findings: Findings
+
+    @cached_property
+    def size(self) -> int:
+        """An estimate, in bytes."""
+        nodes = (
+            self.nodes.table.cells.size + BYTES_PER_ID * len(self.nodes.ids) if self.nodes else 0
+        )
+        return nodes + self.edges.nbytes + (16 * self.sparse.matrix.nnz if self.sparse else 0)
 
 
 def list_clients(federation: Path) -> list[str]:

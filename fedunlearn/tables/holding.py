@@ -13,6 +13,7 @@ from fedunlearn.change import Change
 from fedunlearn.devices import pick_device
 from fedunlearn.files import written_whole
 from fedunlearn.graphs.graph import Graph, Part
+from fedunlearn.memory import prepared_size
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.records import Record
 from fedunlearn.replies import require_amounts
@@ -75,6 +76,13 @@ class TableHolding:
     @cached_property
     def change(self) -> Change:
         return self._change(self.briefing.agreed)
+
+    @property
+    def size(self) -> int:
+        """An estimate of what it holds by now, in bytes."""
+        return self.source.size + (
+            prepared_size(self.inputs.graph) if "inputs" in vars(self) else 0
+        )
 
     def read_graph(self) -> Graph:
         _, graph = self._encode(self.briefing.agreed, self.marks.now)

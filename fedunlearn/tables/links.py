@@ -1,20 +1,20 @@
 """The two tables that refer to nodes by their ids: edges, and sparse features."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from fedunlearn.graphs.graph import Indices
-from fedunlearn.tables.cells import Cells
+from fedunlearn.tables.cells import Cells, Column
 from fedunlearn.tables.exclusions import Exclusions
 from fedunlearn.tables.findings import Findings, counted
 from fedunlearn.tables.identifiers import FEW_CELLS, MAIL
 from fedunlearn.tables.nodes import Nodes, one_column_cause
-from fedunlearn.tables.numbers import Readings, read_numbers
-from fedunlearn.tables.spelling import doubtful_pair, fold, trim
-from fedunlearn.tables.table import Column, Table, find_header, named_table, table_below
+from fedunlearn.tables.numbers import read_numbers
+from fedunlearn.tables.spelling import doubtful_pair, fold
+from fedunlearn.tables.table import Table, find_header, named_table, table_below
 
 ENDS = ("source", "target")
 _GROUPED = re.compile(r"\d{1,3}([, ']\d{3})+")
@@ -34,9 +34,10 @@ def read_edges(
 ) -> Indices:
     """Return [2, m] positions of nodes. Without `nodes`, only check the table's form."""
     none = np.zeros((2, 0), np.int64)
-    header = find_header(cells, ENDS[:1], ENDS[1:])
+    header, erased = find_header(cells, ENDS[:1], ENDS[1:]), np.zeros(len(cells), np.bool_)
     if header is None:
-        table = _two_columns(file, excluded.from_cells(cells), nodes, findings)
+        erased = excluded.name_a_node(cells)
+        table = _two_columns(file, cells.take(~erased), nodes, findings)
     else:
         table = table_below(file, cells, header, findings)
     if table is None or nodes is None:
@@ -44,7 +45,7 @@ def read_edges(
     _note_unused(table, set(ENDS))
     # An erased row shows that the ids do match, even if all that are left lead outside.
     written, table = len(table), excluded.from_edges(table)
-    match = len(table) < written or (header is None and excluded.name_a_node(cells).any())
+    match = len(table) < written or erased.any()
     ends = _find_nodes(table, ENDS, nodes, known_to_match=bool(match))
     inside = (ends >= 0).all(axis=0)
     if len(table) >= FEW_CELLS and (ends >= 0).any() and not (inside.any() or match):
@@ -57,29 +58,28 @@ def read_edges(
 
 def _two_columns(file: str, cells: Cells, nodes: Nodes | None, findings: Findings) -> Table | None:
     """With or without a header: the edges begin at the first row that names a node."""
-    filled = [at for at, row in enumerate(cells.grid) if any(map(trim, row))]
-    if not filled:
+    cells = cells.take(cells.any_filled())
+    if len(cells) == 0:
         return None
-    cells = replace(cells, grid=cells.grid[filled], lines=cells.lines[filled])
-    known = (any(trim(cell) in nodes.index for cell in row) for row in cells.grid if nodes)
-    start = next((row for row, names_a_node in enumerate(known) if names_a_node), 0)
-    rows = cells.grid[start:]
-    used = [at for at in range(rows.shape[1]) if any(map(trim, rows[:, at]))]
+    known = [cells.column(at).look_up(nodes.index) >= 0 for at in cells.filled_columns() if nodes]
+    start = int(np.any(known, axis=0).argmax())
+    rows = cells.take(slice(start, None))
+    used = rows.filled_columns()
     if len(used) == 2:
-        if len(rows) == 1 and nodes and trim(rows[0, used[0]]) not in nodes.index:
+        if len(rows) == 1 and nodes and rows.row(0)[used[0]] not in nodes.index:
             start = 1  # just a header
-        below = replace(cells, grid=cells.grid[start:, used], lines=cells.lines[start:])
+        below = cells.take(slice(start, None)).select(used)
         if start > 1:
             findings.note(file, f"the {start} rows above the first known id are left out")
-        elif below.grid[:1].tolist() == [["0", "1"]]:  # pandas names columns so
+        elif len(below) and below.row(0) == ["0", "1"]:  # pandas names columns so
             findings.note(file, "its first row, 0 and 1, is read as an edge and not as a header")
         return named_table(file, below, list(ENDS), findings)
     cause = one_column_cause("'source' and 'target'")
     if len(used) > 2:
         cause = f"it has {len(used)} columns. Name the two with the ids 'source' and 'target'."
-    elif _AS_FLOAT.match(trim(rows[-1, 0]).lower()):
+    elif _AS_FLOAT.match(rows.row(-1)[0].lower()):
         cause += " Write each id as the nodes' table does: 838, not 8.38e+02."
-    findings.refuse(file, cause, trim(rows[0, 0]))
+    findings.refuse(file, cause, rows.row(0)[0])
     return None
 
 
@@ -121,7 +121,7 @@ def read_sparse(
         findings.note(table.place("feature"), text)
     values = np.ones(len(table))
     if "value" in table.names:
-        values = np.nan_to_num(read_numbers(table, "value", Readings.of(table["value"])))
+        values = np.nan_to_num(read_numbers(table, "value"))
 
     entries = np.flatnonzero(rows >= 0)
     _, first, same = np.unique(

@@ -6,10 +6,11 @@ from collections import Counter
 import numpy as np
 
 from fedunlearn.graphs.graph import Part
+from fedunlearn.tables.cells import Column
 from fedunlearn.tables.columns import SPLIT
 from fedunlearn.tables.numbers import DASHES, NOT_GIVEN
 from fedunlearn.tables.spelling import doubtful_pair, fold
-from fedunlearn.tables.table import Column, Table
+from fedunlearn.tables.table import Table
 
 _SHEET_ERROR = re.compile(r"#(value!|ref!|div/0!|name\?|num!|null!)")
 _PARTS = {

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from fedunlearn.graphs.graph import Indices
-from fedunlearn.tables.cells import Cells
+from fedunlearn.tables.cells import Cells, Column
 from fedunlearn.tables.columns import SPLIT, Columns
 from fedunlearn.tables.exclusions import Exclusions
 from fedunlearn.tables.findings import Findings, counted
 from fedunlearn.tables.numbers import Readings
-from fedunlearn.tables.spelling import column_key, fold, trim
-from fedunlearn.tables.table import Column, Table, find_header, table_below
+from fedunlearn.tables.spelling import column_key, fold
+from fedunlearn.tables.table import Table, find_header, table_below
 
 NO_LABEL_COLUMN = (
     "it has no column '{}'. Name the column of classes with --label-column, or add an empty one."
@@ -76,7 +76,7 @@ def read_nodes(
 ) -> Nodes | None:
     header = find_header(cells, [columns.id])
     if header is None:
-        _explain_no_header(file, excluded.from_cells(cells), columns, findings)
+        _explain_no_header(file, cells.take(~excluded.name_a_node(cells)), columns, findings)
         return None
     table = table_below(file, cells, header, findings)
     if table is None:
@@ -99,14 +99,14 @@ def read_nodes(
 
 def _check_margins(table: Table, key: str) -> None:
     """Refuse what reports put around their data, and would pass for nodes."""
-    ids, grid = table[key], table.cells.grid
+    ids = table[key]
     if column_key(ids.values[ids.codes[0]]) == key:
         table.refuse(key, np.zeros(1, np.int64), "this looks like a second header. Delete it.")
     ids_have_spaces = " " in ids.values[ids.codes[len(table) // 2]]
     for row in range(len(table))[-FOOTER_ROWS:]:
         text = ids.values[ids.codes[row]]
-        stands_alone = sum(bool(trim(cell)) for cell in grid[row]) == 1
-        is_remark = stands_alone and " " in text and not ids_have_spaces
+        is_odd = " " in text and not ids_have_spaces
+        is_remark = is_odd and sum(map(bool, table.cells.row(row))) == 1
         if is_remark or fold(text).rstrip(":") in _TOTALS:
             cause = "this looks like a footer, or a row of totals. Delete it."
             table.refuse(key, np.array([row]), cause)
@@ -119,8 +119,9 @@ def _check_repeats(table: Table, columns: Columns, first: Indices) -> None:
     if len(repeats) == 0:
         return
     unread = _unread_columns(table, columns)
-    used = [table[key].codes for key in table.names if key not in unread]
-    differing = repeats[np.any([codes[repeats] != codes[first[repeats]] for codes in used], axis=0)]
+    pairs = table.take(np.concatenate([repeats, first[repeats]]))
+    used = [pairs[key].codes.reshape(2, -1) for key in table.names if key not in unread]
+    differing = repeats[np.any([later != earlier for later, earlier in used], axis=0)]
     if len(differing):
         earlier = f"{table.cells.unit} {table.cells.lines[first[differing[0]]]}"
         table.refuse(columns.id, differing, f"{earlier} has this id with other values. Keep one.")
@@ -130,11 +131,12 @@ def _check_repeats(table: Table, columns: Columns, first: Indices) -> None:
 
 def _explain_no_header(file: str, cells: Cells, columns: Columns, findings: Findings) -> None:
     """Quote nothing but locally: what stands where a header should may be data."""
-    top = max(cells.grid[:10], key=lambda row: sum(bool(trim(cell)) for cell in row))
-    shown = " | ".join(filter(None, map(trim, top)))
+    rows = map(cells.row, range(min(10, len(cells))))
+    top = max(rows, key=lambda row: sum(map(bool, row)), default=[""] * len(cells.columns))
+    shown = " | ".join(filter(None, top))
     if len(top) == 1:
         findings.refuse(file, one_column_cause(f"'{columns.id}'"), shown)
-    elif Readings.of(Column.of(top.tolist())).is_number.any():
+    elif Readings.of(Column.of(top)).is_number.any():
         findings.refuse(
             file,
             f"it has no header. Add a first line that names its {len(top):,} columns, with "

@@ -9,7 +9,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from fedunlearn.tables.table import Column, Table
+from fedunlearn.tables.cells import Column, Typed
+from fedunlearn.tables.table import Table
 
 MAX_SIZE = 1e30
 NOT_GIVEN = {"", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n", "?"}
@@ -60,13 +61,46 @@ def _number(text: str) -> float:
     return float(re.sub("[, '’]", "", text)) if _GROUPED.fullmatch(text) else math.nan
 
 
+def plain_numbers(table: Table, key: str) -> NDArray[np.float64] | None:
+    """A column at once, with NaN where it is missing. None if any cell needs a closer look."""
+    column = table.cells.columns[table.positions[key]]
+    if isinstance(column, Typed):
+        numbers: NDArray[np.float64] | None = column.numbers[table.cells.places]
+    else:
+        numbers = _plain_text(column[table.cells.places])
+    if numbers is None or len(given := numbers[~np.isnan(numbers)]) == 0:
+        return None
+    return None if np.abs(given).max() > MAX_SIZE else numbers
+
+
+def _plain_text(text: np.ndarray) -> NDArray[np.float64] | None:
+    plain = (text != "") & (np.strings.lstrip(text, "0123456789+-.eE") == "")
+    if not all(cell.lower() in _NO_NUMBER for cell in set(text[~plain].tolist())):
+        return None
+    given, numbers = text[plain], np.full(len(text), math.nan)
+    from_zero = given[np.strings.startswith(given, "0")]
+    if (np.strings.isdigit(from_zero) & (np.strings.str_len(from_zero) > 1)).any():
+        return None
+    with_point = given[np.flatnonzero(np.strings.find(given, ".") >= 0)[:16]].tolist()
+    if with_point and Readings.of(Column.of(with_point)).marks != {"."}:
+        return None
+    try:
+        numbers[plain] = given.astype(np.float64)
+    except ValueError:
+        return None
+    return numbers
+
+
 def read_numbers(
-    table: Table, key: str, readings: Readings, peers: tuple[str, ...] = (), remedy: str = ""
+    table: Table, key: str, peers: tuple[str, ...] = (), remedy: str = ""
 ) -> NDArray[np.float64]:
     """Return each row's number, or NaN where it is missing or has been refused.
 
     `peers` are the columns that may show which decimal mark the table has.
     """
+    if (plain := plain_numbers(table, key)) is not None:
+        return plain
+    readings = Readings.of(table[key])
     table.refuse_values(
         key, readings.is_word, f"not a number. Write just the number, or leave it empty{remedy}."
     )

@@ -6,17 +6,25 @@ from fedunlearn.records import Record
 from fedunlearn.tables.spelling import fold
 
 
-class NumberColumn(Record):
-    """One feature, (x - centre) / scale, or 0 where missing; then a second that marks those.
+class LogScale(Record):
+    """(asinh(x / knee) - centre) / scale."""
 
-    With a `knee`, asinh(x / knee) stands for x.
+    knee: float
+    centre: float
+    scale: float
+
+
+class NumberColumn(Record):
+    """One feature, (x - centre) / scale, or 0 where missing.
+
+    Then one on the `log` scale, if there is any, and one that marks what is missing.
     """
 
     key: str
     name: str
-    knee: float | None = None
     centre: float
     scale: float
+    log: LogScale | None = None
     marks_missing: bool
 
 
@@ -61,7 +69,7 @@ class Schema(Record):
     @property
     def features(self) -> int:
         """At least one, if only of zeros: a request must be served even when none is left."""
-        numbers = sum(1 + column.marks_missing for column in self.numbers)
+        numbers = sum(1 + bool(column.log) + column.marks_missing for column in self.numbers)
         categories = sum(len(column.categories) for column in self.categories)
         return max(1, numbers + categories + len(self.sparse.names))
 

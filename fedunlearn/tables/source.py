@@ -41,6 +41,15 @@ class Source:
             self._tables[mark] = tables
         return self._tables[mark]
 
+    @property
+    def size(self) -> int:
+        """Of the tables that it holds, in bytes."""
+        return sum(tables.size for tables in self._tables.values())
+
+    def release(self) -> None:
+        """The fingerprint stays, so they can only be read again as they were."""
+        self._tables.clear()
+
     def remember(self, mark: str) -> None:
         """Keep pseudonyms of the ids and features, so that a later request may name them."""
         self.book.remember(names_in(self.tables(mark), self.book.key))

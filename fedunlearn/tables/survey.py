@@ -17,14 +17,14 @@ from fedunlearn.tables.coarsening import (
     summarise,
     without_extremes,
 )
-from fedunlearn.tables.disguises import disguised_as_numbers, disguised_as_text
+from fedunlearn.tables.disguises import dates_as_numbers, disguised_as_numbers, disguised_as_text
 from fedunlearn.tables.findings import counted
 from fedunlearn.tables.folder import Tables
 from fedunlearn.tables.identifiers import mostly_differ, suspect_name, suspect_numbers, suspect_text
 from fedunlearn.tables.links import SparseFeatures
 from fedunlearn.tables.names import check_spellings, count_names, read_categories, read_labels
 from fedunlearn.tables.nodes import NO_LABEL_COLUMN, Nodes
-from fedunlearn.tables.numbers import Readings, read_numbers
+from fedunlearn.tables.numbers import Readings, plain_numbers, read_numbers
 from fedunlearn.tables.parts import assign_parts
 from fedunlearn.tables.spelling import commonest_spellings
 from fedunlearn.tables.tails import Tail, heavy_tail
@@ -125,7 +125,10 @@ def _survey_labels(nodes: Nodes) -> tuple[NDArray[np.bool_], dict[str, int]]:
 
 
 def _survey_column(nodes: Nodes, key: str) -> ColumnSurvey:
-    table, column, name = nodes.table, nodes.table[key], nodes.table.names[key]
+    table, name = nodes.table, nodes.table.names[key]
+    if key not in nodes.columns.category and (plain := plain_numbers(table, key)) is not None:
+        return _survey_numbers(nodes, key, plain)
+    column = table[key]
     readings = Readings.of(column)
     if readings.missing.all():
         return ColumnSurvey(name=name, kind="empty", has_gaps=True)
@@ -136,13 +139,23 @@ def _survey_column(nodes: Nodes, key: str) -> ColumnSurvey:
     if key in nodes.columns.category or not holds_numbers:
         return _survey_categories(nodes, key)
 
-    if_codes = f"; if the column holds codes, give --category-column {shlex.quote(name)}"
-    numbers = read_numbers(table, key, readings, nodes.number_columns, if_codes)
-    numbers = numbers[~np.isnan(numbers)]
-    suspicion = suspect_numbers(key, name, numbers) or disguised_as_numbers(
-        compress(column.values, readings.is_number)
-    )
-    if word_cells or _is_refused(nodes, key, suspicion, if_codes):
+    numbers = read_numbers(table, key, nodes.number_columns, _if_codes(name))
+    if word_cells:
+        return ColumnSurvey(name=name, kind="refused")
+    disguise = disguised_as_numbers(compress(column.values, readings.is_number))
+    return _survey_numbers(nodes, key, numbers, disguise)
+
+
+def _if_codes(name: str) -> str:
+    return f"; if the column holds codes, give --category-column {shlex.quote(name)}"
+
+
+def _survey_numbers(
+    nodes: Nodes, key: str, numbers: NDArray[np.float64], disguise: str | None = None
+) -> ColumnSurvey:
+    table, name, numbers = nodes.table, nodes.table.names[key], numbers[~np.isnan(numbers)]
+    suspicion = dates_as_numbers(numbers) or suspect_numbers(key, name, numbers) or disguise
+    if _is_refused(nodes, key, suspicion, _if_codes(name)):
         return ColumnSurvey(name=name, kind="refused")
     summary = summarise(numbers) if len(numbers) >= MIN_BEHIND_A_SUM else None
     has_gaps, tail = len(numbers) < len(table), heavy_tail(numbers)

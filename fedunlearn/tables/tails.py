@@ -1,6 +1,7 @@
-"""Columns with heavy tails, such as amounts and counts, are read as asinh(x / knee).
+"""Columns with heavy tails, such as amounts and counts, are also read as asinh(x / knee).
 
-That is a logarithm above the knee and a straight line below, so zeros and signs stay.
+That is a logarithm above the knee and a straight line below, so zeros and signs stay. The
+column itself stays too, since amounts may add up.
 """
 
 import math
@@ -16,8 +17,6 @@ from fedunlearn.tables.coarsening import FLAG_STEP, Summary, pooled, summarise, 
 
 # The deviation over the mean distance from the median: 1.25 for normal, 1.44 for exponential.
 HEAVY_FROM = 1.5
-# Of the cells, those at clients that see the tail. A small client may happen not to.
-SEEN_BY = 1 / 3
 _NORMAL = np.array([NormalDist().inv_cdf((at + 0.5) / 32) for at in range(32)])
 
 
@@ -40,10 +39,8 @@ def heavy_tail(numbers: NDArray[np.float64]) -> Tail | None:
     return tail if logs.deviation and len(np.unique(numbers)) > 2 else None
 
 
-def tame(whole: Summary, tails: Sequence[Tail], seen_in: int) -> tuple[float | None, Summary]:
+def tame(whole: Summary, tails: Sequence[Tail]) -> tuple[float, Summary]:
     """Return the knee, and the column as it is then if its logarithms are about normal."""
-    if seen_in < SEEN_BY * whole.count:
-        return None, whole
     logs = pooled([tail.logs for tail in tails])
     negative = fmean([tail.negative for tail in tails], [tail.logs.count for tail in tails])
     # With both signs the small numbers are noise around 0, which a logarithm would blow up.

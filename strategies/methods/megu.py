@@ -22,6 +22,7 @@ class MutualEvolution(RoundStrategy):
 
     title = "megu"
     remembers = ("_teacher",)
+    adds_up = {"touched": "", "influenced": ""}
 
     def __init__(self, job: Job, holders: Sequence[str], options: MeguOptions) -> None:
         super().__init__(job.federation)

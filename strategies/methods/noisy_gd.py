@@ -24,6 +24,7 @@ class NoisyDescent(RoundStrategy):
 
     title = "noisy descent"
     remembers = ()
+    adds_up = {"gradient": "examples"}
 
     def __init__(self, job: Job, clients: Sequence[str], options: NoisyGdOptions) -> None:
         super().__init__(job.federation)

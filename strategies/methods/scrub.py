@@ -24,6 +24,7 @@ class Scrub(RoundStrategy):
 
     title = "scrub"
     remembers = ("_velocity",)
+    adds_up = {"erased": "", "kept": ""}
 
     def __init__(
         self, federation: Federation, request: Request, teacher: Weights, options: ScrubOptions

@@ -22,6 +22,7 @@ from strategies.request import Request
 class Distillation(RoundStrategy):
     title = "distillation"
     remembers = ()
+    adds_up = {"model": "examples"}
 
     def __init__(
         self, federation: Federation, clients: Sequence[str], teacher: Weights, options: UlkdOptions

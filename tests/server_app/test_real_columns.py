@@ -75,14 +75,14 @@ def test_one_rare_class_among_three_is_found(tmp_path):
         tables = small_bank(name, 3000)
         rare = np.arange(3000) % 100 == 1
         labels = np.where(rare, "fraud", np.where(np.arange(3000) % 3, "retail", "business"))
-        signal = np.exp(2 * rng(ord(name)).normal(3 * rare)).round(2)
+        signal = np.exp(2 * rng(ord(name)).normal(2 * rare)).round(2)
         nodes = with_column(tables["nodes"], "label", list(labels))
         clients[name] = tables | {"nodes": with_column(nodes, "amount", list(signal))}
     assert column(clients["a"]["nodes"], "label").count("fraud") == 30
     store = api.train(write_federation(tmp_path / "banks", clients), tmp_path / "store")
     for status in (store.status(), store.forget("c")):
         assert status.quality.classes[1].recall >= 0.6
-        assert status.quality.classes[1].precision >= 0.3
+        assert status.quality.classes[1].average_precision >= 0.1
 
 
 def assert_no_worse_than_without_the_graph(runs):

@@ -13,6 +13,7 @@ from tests.banks import (
     banks,
     files_in,
     model_in,
+    text,
     trained,
     with_cell,
     with_column,
@@ -144,6 +145,40 @@ def test_an_update_that_is_cut_off_goes_on_from_its_last_round(tmp_path, monkeyp
     assert (status.updating, status.unconfirmed) == (False, [])
     assert bound_keys(read_manifest(store.path).ledger)["c"].startswith("SHA256:")
     assert sha256(store) == sha256(trained(tmp_path / "fresh", banks("abc")))
+    assert not (store.path / "checkpoints").exists()
+
+
+@pytest.mark.parametrize("away", ["left", "absent"])
+def test_erased_rows_cannot_come_back_under_other_ids_while_a_member_is_away(away, store, tmp_path):
+    store.forget(at="c", **request_file(tmp_path, "nodes", ["c-001"]))
+    if away == "left":
+        store.forget("c")
+    for name in "abc":
+        tables = {key: text(rows).replace(f"{name}-0", "K") for key, rows in bank(name).items()}
+        tables["nodes"] = tables["nodes"].replace("id,", "key,", 1)
+        write_client(tmp_path / "banks" / name, tables)
+    renamed = api.Store(store.path, columns=api.Columns(id="key"))
+    renamed.update(without="c" if away == "absent" else ())
+    with pytest.raises(InputError, match="erased data would come back"):
+        store.update("c")
+
+
+def test_after_a_cut_off_update_requests_are_as_queued_and_a_joiner_can_withdraw(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(resuming, "SAVE_EVERY_SECONDS", 0)
+    sites = Sites(tmp_path, banks("abc"), monkeypatch)
+    store = sites.train()
+    store.forget("c", queue=True)
+    write_client(sites.federation / "d", bank("d"))
+    sites.add("d").die_at("find_gradient", 3)
+    with pytest.raises(FedunlearnError, match="no reply from d"):
+        api.Store(store.path, columns=api.Columns(ignore="x0")).update("d", settings=HASTY)
+    assert list(store.path.glob("checkpoints/*"))
+    assert store.plan().method == "rebuild"
+
+    assert store.forget("d").clients == ["a", "b"]
+    assert "x0" in [column.key for column in model_in(store).schema.columns]
     assert not (store.path / "checkpoints").exists()
 
 

@@ -77,6 +77,7 @@ def test_a_member_that_comes_back_still_has_its_erasures(tmp_path):
 
     assert store.update().clients == ["b", "c"]
     write_client(tmp_path / "banks/a", spring["a"])
+    assert "a was forgotten by request 2" in str(store.plan_update("a"))
     assert store.update("a").model.sha256 == erased.model.sha256
     assert not (store.path / "leavers/a").exists()
     assert store.verify().passed

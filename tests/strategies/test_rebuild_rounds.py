@@ -5,6 +5,7 @@ import torch
 from torch.testing import assert_close
 
 from fedunlearn.models.linear import OWN_ONLY, TWO_HOPS
+from fedunlearn.settings import Settings
 from fedunlearn.steps import Parcel
 from strategies.job import Job
 from strategies.linear_descent import LinearDescent
@@ -27,7 +28,7 @@ def test_validation_picks_the_mix_the_penalty_and_the_temperature():
         losses["mix 1"][2, 4] = 0.5
         return Parcel({"losses": losses})
 
-    job = Job(scripted(answer), None, 1, 2, {"a": 10, "b": 2})
+    job = Job(scripted(answer), Settings(), 1, 2, {"a": 10, "b": 2})
     start = RidgeStart(job, "ab", [TWO_HOPS, OWN_ONLY], sketch=0)
     linear = start.run({}, RidgeStart.ROUNDS)["linear"]
 

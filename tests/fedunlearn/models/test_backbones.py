@@ -9,7 +9,6 @@ from torch_geometric.nn import GATConv, SAGEConv, SGConv
 
 from fedunlearn.catalog import BACKBONES
 from fedunlearn.models.inputs import Inputs
-from fedunlearn.weights import trainable
 from tests.graphs import CPU, rng, small_graph
 
 
@@ -46,7 +45,7 @@ def test_outputs_and_gradients_equal_torch_geometrics(reference, nodes, density,
     backbone, whole = BACKBONES.load(reference.__name__), small_graph(2 * nodes, density=density)
     inputs = Inputs.of(whole, CPU).subgraph(rng().permutation(2 * nodes)[:nodes])
     start = backbone.initial(40, hidden, 3, rng(nodes))
-    weights = trainable({name: value + 0.1 for name, value in start.items()})
+    weights = {name: (value + 0.1).requires_grad_() for name, value in start.items()}
     x = torch.tensor(inputs.graph.features.toarray())
     edges = torch.tensor(inputs.graph.adjacency.toarray()).nonzero().T
 

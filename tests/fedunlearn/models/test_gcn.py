@@ -7,12 +7,10 @@ from torch_geometric.nn import GCNConv
 
 from fedunlearn import learning
 from fedunlearn.graphs.graph import Part
-from fedunlearn.models import backbone
 from fedunlearn.models.gcn import GCN
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.models.matrices import SparseMatrix
-from fedunlearn.weights import trainable
-from tests.graphs import CPU, fitted, rng, small_graph
+from tests.graphs import CPU, fitted, rng, small_graph, without_dropout
 
 
 class Reference(torch.nn.Module):
@@ -39,7 +37,7 @@ def test_outputs_and_gradients_equal_torch_geometrics(nodes, density, seed):
     graph = small_graph(2 * nodes, density=density, seed=seed)
     graph = graph.subgraph(rng(seed).permutation(2 * nodes)[:nodes])  # some nodes end up alone
     start = GCN.initial(40, 8, 3, rng(seed))
-    weights = trainable({name: value + 0.1 for name, value in start.items()})
+    weights = {name: (value + 0.1).requires_grad_() for name, value in start.items()}
     reference = Reference(weights, graph)
 
     ours, expected = GCN.logits(weights, Inputs.of(graph, CPU)), reference()
@@ -54,7 +52,7 @@ def test_outputs_and_gradients_equal_torch_geometrics(nodes, density, seed):
 
 
 def test_local_training_equals_plain_adam_on_torch_geometric(monkeypatch):
-    monkeypatch.setattr(backbone, "DROPOUT", 0.0)
+    without_dropout(monkeypatch)
     graph = small_graph()
     start = GCN.initial(40, 8, 3, rng())
     reference, nodes = Reference(start, graph), graph.nodes(Part.TRAIN)

@@ -13,7 +13,7 @@ from fedunlearn.models.inputs import Inputs, normalised_adjacency
 from fedunlearn.models.linear import BLEND, Mix, times_apart
 from fedunlearn.rebuild import sums
 from fedunlearn.rebuild.lbfgs import Lbfgs
-from fedunlearn.rebuild.ridge import Moments, Ridge
+from fedunlearn.rebuild.ridge import Ridge, Totals
 from tests.graphs import CPU, rng, small_graph
 
 CLIENTS = [Inputs.of(small_graph(150, 12, density=0.2, seed=seed), CPU) for seed in range(3)]
@@ -28,6 +28,13 @@ def propagated(inputs, mix):
 
 def summed(inputs, omega):
     return sums.local_sums(inputs, sums.safe_nodes(inputs), BLEND, omega, rng())
+
+
+def moments_of(clients, omega):
+    totals = Totals(omega, 3)
+    for inputs in clients:
+        totals.add(summed(inputs, omega))
+    return totals.moments()
 
 
 @pytest.mark.parametrize("hidden", [2, 64])
@@ -54,7 +61,7 @@ def test_with_a_full_sketch_the_sums_give_ridge_regression_on_the_pooled_nodes(
     monkeypatch.setattr(sums, "PROBES", 20_000)
     omega = sums.sketching_matrix(12, 12, 0)
     clients = [Inputs.of(replace(c.graph, class_weights=class_weights), CPU) for c in CLIENTS]
-    moments = Moments.of([summed(inputs, omega) for inputs in clients], omega, 3)
+    moments = moments_of(clients, omega)
 
     z = torch.cat([propagated(c, BLEND)[c.nodes[Part.TRAIN]] for c in CLIENTS])
     y = torch.eye(3)[torch.cat([c.labels[c.nodes[Part.TRAIN]] for c in CLIENTS])]
@@ -66,7 +73,7 @@ def test_with_a_full_sketch_the_sums_give_ridge_regression_on_the_pooled_nodes(
 
 def test_without_a_sketch_the_variances_stand_in():
     omega = sums.sketching_matrix(12, 0, 0)
-    moments = Moments.of([summed(inputs, omega) for inputs in CLIENTS], omega, 3)
+    moments = moments_of(CLIENTS, omega)
     z = torch.cat([propagated(c, BLEND)[c.nodes[Part.TRAIN], :-1] for c in CLIENTS])
     assert_close(moments.diagonal, z.var(dim=0), atol=0, rtol=0.6)
 

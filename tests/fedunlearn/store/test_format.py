@@ -60,7 +60,7 @@ def test_it_opens_whole_and_predicts_as_it_did(number, store, tmp_path):
 
 def test_it_keeps_what_rare_classes_need(number, store):
     model, quality = model_in(store), store.status().quality
-    found = (model.threshold, model.schema.class_weights, model.schema.numbers[0].knee, quality)
+    found = (model.threshold, model.schema.class_weights, model.schema.numbers[0].log, quality)
     assert list(map(bool, found)) == [number >= 4] * 4
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from fedunlearn.tables import agreement as agreement_module
-from fedunlearn.tables import cells, survey
+from fedunlearn.tables import reading, survey
 from tests.banks import (
     bank,
     banks,
@@ -156,8 +156,8 @@ def test_every_problem_shows_at_once_and_the_cells_stay_at_the_client(tmp_path):
 @pytest.mark.parametrize(
     ("module", "limit", "message"),
     [
-        (cells, "MAX_COLUMNS", "more than"),
-        (cells, "MAX_BYTES", "larger than the limit"),
+        (reading, "MAX_COLUMNS", "more than"),
+        (reading, "MAX_BYTES", "larger than the limit"),
         (survey, "MAX_CLASSES", "3 different labels"),
         (survey, "MAX_CATEGORIES", "3 categories; the limit"),
         (agreement_module, "MAX_CLASSES", "3 classes; the limit"),

@@ -25,33 +25,39 @@ def encoded(tmp_path, numbers):
             tmp_path / name, tables | {"nodes": with_column(tables["nodes"], "amount", cells)}
         )
     agreement, tables = understand(tmp_path)
-    features = [graph_of(tables[name], agreement.schema).features[:, [0]] for name in "ab"]
-    return agreement.read_as["amount"], np.vstack([own.toarray() for own in features])[:, 0]
+    features = [graph_of(tables[name], agreement.schema).features[:, [0, 1]] for name in "ab"]
+    return agreement.read_as["amount"], np.vstack([own.toarray() for own in features]).T
 
 
 @pytest.mark.parametrize("name", HEAVY)
 def test_a_heavy_tail_is_tamed(name, tmp_path):
-    read_as, feature = encoded(tmp_path, HEAVY[name])
+    read_as, (straight, feature) = encoded(tmp_path, HEAVY[name])
     filled = HEAVY[name] != 0
-    assert read_as == "number, on a log scale"
+    assert read_as == "number and its logarithm"
+    assert np.corrcoef(straight[abs(straight) < 30], HEAVY[name][abs(straight) < 30])[0, 1] > 0.999
     assert abs(np.corrcoef(feature[filled], Z[filled])[0, 1]) > 0.97
     assert 0.5 < np.sqrt(np.mean(feature[filled] ** 2)) < 1.6
 
 
 @pytest.mark.parametrize("name", LIGHT)
 def test_other_columns_stay_straight(name, tmp_path):
-    read_as, feature = encoded(tmp_path, LIGHT[name])
+    read_as, (feature, _) = encoded(tmp_path, LIGHT[name])
     assert read_as == "number"
     assert np.corrcoef(feature, LIGHT[name])[0, 1] > 0.999
 
 
 @pytest.mark.parametrize(
     "spelling",
-    ["2021-03-{:02}", "{:02}/03/2021", "{} March 2021", "2021-03-{:02}T09:30:00Z", "202103{:02}"],
+    [
+        *("2021-03-{:02}", "{:02}/03/2021", "{} March 2021", "2021-03-{:02}T09:30:00Z"),
+        *("202103{:02}", "20{:02}03", "03.20{:02}", "20{:02}-Q1"),
+    ],
 )
-def test_a_column_of_dates_is_refused_by_name(spelling, tmp_path):
-    tables = bank("a", 200)
-    nodes = with_column(tables["nodes"], "Opened", lambda at: spelling.format(1 + at % 28))
+@pytest.mark.parametrize("undated", [0, 120])
+def test_a_column_of_dates_is_refused_by_name(spelling, undated, tmp_path):
+    tables, dates = bank("a", 200), [spelling.format(1 + at % 28) for at in range(200)]
+    dates[:undated] = ["0" if dates[0].replace(".", "").isdigit() else "open"] * undated
+    nodes = with_column(tables["nodes"], "Opened", dates)
     write_client(tmp_path / "a", tables | {"nodes": nodes})
     (problem,) = understand(tmp_path)[0].findings.problems
     assert "column 'Opened': it holds dates" in problem

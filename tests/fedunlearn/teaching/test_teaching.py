@@ -12,7 +12,6 @@ from torch_geometric.nn import GCNConv
 from fedunlearn.change import Change
 from fedunlearn.graphs.deletion import delete_edges, delete_features
 from fedunlearn.graphs.graph import Part
-from fedunlearn.models import backbone
 from fedunlearn.models.gcn import GCN
 from fedunlearn.models.inputs import Inputs, normalised_adjacency
 from fedunlearn.randomness import Dice
@@ -25,7 +24,7 @@ from strategies.method import Past
 from strategies.methods.megu import MEGU, MutualEvolution
 from strategies.methods.scrub import SCRUB
 from strategies.request import Request
-from tests.graphs import CPU, fitted, rng, small_graph
+from tests.graphs import CPU, fitted, rng, small_graph, without_dropout
 from tests.replies import job_of, scripted
 
 GRAPH = small_graph(120)
@@ -40,7 +39,7 @@ GONE = GRAPH.nodes(Part.TRAIN)[[0, 1, 2, 3, -1]]
 
 @pytest.fixture(autouse=True)
 def no_dropout(monkeypatch):
-    monkeypatch.setattr(backbone, "DROPOUT", 0.0)
+    without_dropout(monkeypatch)
 
 
 def change_of(nodes):

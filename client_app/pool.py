@@ -1,0 +1,37 @@
+"""Clients side by side on a process's cores. Each has one thread, so no result depends on it."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+from fedunlearn.devices import fix_threads
+from fedunlearn.steps import Parcel
+
+# Between products a thread needs Python's lock, so quicker clients only get in each other's way.
+WORTH_A_THREAD_SECONDS = 0.001
+MAX_THREADS = 16
+
+# By step: the processor time that a client took last.
+_seconds: dict[str, float] = {}
+
+
+def side_by_side(step: str, serve: Callable[[str], Parcel], clients: Sequence[str]) -> list[Parcel]:
+    """If several fail, the error is that of the first in `clients`."""
+
+    def timed(client: str) -> Parcel:
+        started = time.thread_time()
+        reply = serve(client)
+        _seconds[step] = time.thread_time() - started
+        return reply
+
+    worth = _seconds.get(step, WORTH_A_THREAD_SECONDS) / WORTH_A_THREAD_SECONDS
+    threads = min(len(os.sched_getaffinity(0)), len(clients), MAX_THREADS, 1 + int(worth))
+    return list((_pool(threads, os.getpid()).map if threads > 1 else map)(timed, clients))
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """A forked `process` has none of its parent's threads."""
+    return ThreadPoolExecutor(threads, initializer=fix_threads)

@@ -1,0 +1,124 @@
+"""The gradient of two convolutions by hand, on just the rows that the training loss reaches.
+
+Autograd's bookkeeping takes longer than the products on a small graph. Tests compare the two.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fedunlearn.graphs.graph import Graph, Part
+from fedunlearn.models.backbone import KEPT_GAIN, kept_bits
+from fedunlearn.models.inputs import Inputs
+from fedunlearn.models.matrices import SPARSE_COST, Chain, SparseMatrix, Stored, as_matrix
+from fedunlearn.weights import Weights
+
+# With more of the nodes in reach, picking their rows costs more than it saves.
+ALL_ROWS_FROM = 0.9
+
+
+@dataclass(eq=False)
+class Reach:
+    """T are the training nodes, and H those within one edge of them.
+
+    Attributes:
+        rows: H, or None for all nodes.
+        near: (ÂX)[H].
+        second: Â[T, H].
+        training: where T is in H.
+        targets, shares: each training node's class as [classes, T], and its share of the loss.
+    """
+
+    graph: Graph
+    features: Stored
+    rows: Tensor | None
+    near: Chain | Tensor
+    second: SparseMatrix
+    training: Tensor
+    targets: Tensor
+    shares: Tensor
+
+    @classmethod
+    def of(cls, inputs: Inputs, features: Stored) -> "Reach":
+        graph, device, first = inputs.graph, inputs.device, inputs.propagation
+        training = graph.nodes(Part.TRAIN)
+        hidden, rows, second = graph.neighbourhood(training, 1), None, first.matrix[training]
+        if len(hidden) < ALL_ROWS_FROM * graph.size:
+            first, second = SparseMatrix(first.matrix[hidden], device), second[:, hidden]
+            rows, training = torch.tensor(hidden, device=device), np.searchsorted(hidden, training)
+        near: Chain | Tensor = Chain(first, features)
+        in_two_steps = SPARSE_COST * (first.matrix.nnz + graph.features.nnz)
+        if first.matrix.shape[0] * graph.features.shape[1] < in_two_steps:
+            near = first @ torch.tensor(graph.features.toarray(), device=device)
+        labels = inputs.labels[inputs.nodes[Part.TRAIN]]
+        targets = (labels == torch.arange(graph.classes, device=device)[:, None]).float()
+        weights = inputs.class_weights
+        shares = (targets.sum(dim=0) if weights is None else weights[labels]) / len(labels)
+        places = torch.tensor(training, device=device)
+        return cls(
+            graph, features, rows, near, SparseMatrix(second, device), places, targets, shares
+        )
+
+    @cached_property
+    def own(self) -> Stored:
+        """X[H]."""
+        if self.rows is None:
+            return self.features
+        return as_matrix(self.graph.features[self.rows.numpy(force=True)], self.rows.device)
+
+
+_reaches: WeakKeyDictionary[Inputs, Reach] = WeakKeyDictionary()
+
+
+def training_gradient(
+    weights: Weights, inputs: Inputs, rng: np.random.Generator, own: float
+) -> Weights | None:
+    """Of the mean loss of a GCN, with a path of strength `own` past each convolution.
+
+    None for features that are no stored matrix, which autograd has to follow.
+    """
+    if not isinstance(inputs.features, Stored):
+        return None
+    if (reach := _reaches.get(inputs)) is None:
+        reach = _reaches[inputs] = Reach.of(inputs, inputs.features)
+
+    hidden = reach.near @ weights["conv1.weight"]
+    if own:
+        hidden.add_(reach.own @ weights["own1.weight"], alpha=own)
+    hidden.add_(weights["conv1.bias"]).relu_()
+    kept = kept_bits((inputs.graph.size, hidden.shape[1]), rng, inputs.device)
+    hidden.view(torch.int32).bitwise_and_(
+        kept if reach.rows is None else kept.index_select(0, reach.rows)
+    )
+
+    outer = weights["conv2.weight"]
+    if own:
+        outer = torch.cat([outer, own * weights["own2.weight"]], dim=1)
+    outer, classes = KEPT_GAIN * outer, len(reach.targets)
+    scores = hidden @ outer
+    logits = (reach.second @ scores[:, :classes]).add_(weights["conv2.bias"])
+    if own:
+        logits += scores[:, classes:].index_select(0, reach.training)
+
+    # With the classes in rows, torch's softmax is several times faster for a few of them.
+    errors = inputs.weighted(logits).T.softmax(dim=0).sub_(reach.targets).mul_(reach.shares)
+    by_node = errors.T.contiguous()
+    back = reach.second.T @ by_node
+    if own:
+        back = torch.cat([back, torch.zeros_like(back).index_copy_(0, reach.training, by_node)], 1)
+    to_outer = (back.T @ hidden).T * KEPT_GAIN
+    back = torch.ops.aten.threshold_backward(back @ outer.T, hidden, 0)
+    gradient = {
+        "conv1.weight": reach.near.T @ back,
+        "conv1.bias": back.sum(dim=0),
+        "conv2.weight": to_outer[:, :classes],
+        "conv2.bias": errors.sum(dim=1),
+    }
+    if own:
+        gradient["own1.weight"] = (reach.own.T @ back).mul_(own)
+        gradient["own2.weight"] = own * to_outer[:, classes:]
+    return gradient

@@ -1,0 +1,1 @@
+"""Measuring speed and scale. See `docs/speed.md`."""
