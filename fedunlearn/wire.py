@@ -111,8 +111,8 @@ def pack(parcels: Mapping[str, Parcel], *, in_process: bool = False) -> RecordDi
                 f"{MAX_BYTES // 2**30} GiB. Lower the setting 'hidden', or use fewer features."
             )
         if tensors:
-            array = _AtHand(tensors) if in_process else _as_bytes(tensors)
-            content[f"{owner}/arrays"] = ArrayRecord({"joined": array})
+            content[f"{owner}/arrays"] = record = ArrayRecord()  # given to it, an array is copied
+            record["joined"] = _AtHand(tensors) if in_process else _as_bytes(tensors)
     return content
 
 

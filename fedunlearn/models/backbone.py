@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fedunlearn.models.inputs import Inputs
-from fedunlearn.models.matrices import Matrix
+from fedunlearn.models.matrices import Matrix, project
 from fedunlearn.weights import Weights, glorot
 
 # Dropout keeps half of the units, and makes up for the others.
@@ -56,4 +56,4 @@ def kept_bits(shape: Sequence[int], rng: np.random.Generator, device: torch.devi
 
 def convolve(weights: Weights, name: str, x: Matrix, inputs: Inputs) -> Tensor:
     """ÂXW + b, as torch-geometric's `GCNConv`."""
-    return inputs.propagation @ (x @ weights[f"{name}.weight"]) + weights[f"{name}.bias"]
+    return inputs.propagation @ project(x, weights[f"{name}.weight"]) + weights[f"{name}.bias"]

@@ -8,6 +8,7 @@ from fedunlearn.models.backbone import convolve, dropout
 from fedunlearn.models.gcn import GCN
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.models.linear import BLEND, NEAR_GAIN, ONE_HOP, OWN_ONLY, TWO_HOPS, Mix, signed_pair
+from fedunlearn.models.matrices import project
 from fedunlearn.models.reach import training_gradient
 from fedunlearn.weights import Weights, glorot
 
@@ -33,7 +34,9 @@ class GcnSkip:
     ) -> Tensor:
         own = OWN * (inputs.features @ weights["own1.weight"])
         hidden = dropout((convolve(weights, "conv1", inputs.features, inputs) + own).relu(), rng)
-        return convolve(weights, "conv2", hidden, inputs) + OWN * (hidden @ weights["own2.weight"])
+        return convolve(weights, "conv2", hidden, inputs) + OWN * project(
+            hidden, weights["own2.weight"]
+        )
 
     def training_gradient(
         self, weights: Weights, inputs: Inputs, rng: np.random.Generator

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from fedunlearn.models.inputs import Inputs
+from fedunlearn.models.matrices import project
 from fedunlearn.weights import Weights
 
 
@@ -20,7 +21,7 @@ class Mix(NamedTuple):
 
     def times(self, inputs: Inputs, linear: Tensor) -> Tensor:
         """ZW, [n, columns], without forming Z. The last row of `linear` is the bias."""
-        own = inputs.features @ linear[:-1]
+        own = project(inputs.features, linear[:-1])
         near = inputs.propagation @ own
         return (
             self.own * own + self.near * near + self.far * (inputs.propagation @ near) + linear[-1]
@@ -37,7 +38,7 @@ NEAR_GAIN = 2.0
 
 def times_apart(inputs: Inputs, linear: Tensor) -> Tensor:
     """XA + 2ÂXB + a + b, where `linear` has A and B side by side, and a and b as its last row."""
-    own, near = (inputs.features @ linear[:-1]).chunk(2, dim=1)
+    own, near = project(inputs.features, linear[:-1]).chunk(2, dim=1)
     return own + NEAR_GAIN * (inputs.propagation @ near) + linear[-1].view(2, -1).sum(dim=0)
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 # An entry of a sparse matrix costs about as much time as this many of a dense one.
 SPARSE_COST = 2.0
+NARROW = 16
 
 
 class Matrix(Protocol):
@@ -93,6 +94,11 @@ class Chain:
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         return self.left @ (self.right @ dense)
+
+
+def project(x: Matrix, weight: Tensor) -> Tensor:
+    """XW. With a few columns, a dense product is several times faster transposed."""
+    return (weight.T @ x.T).T if isinstance(x, Tensor) and weight.shape[1] < NARROW else x @ weight
 
 
 def as_matrix(matrix: sparse.csr_array, device: torch.device) -> Stored:

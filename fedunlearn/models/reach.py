@@ -14,7 +14,7 @@ from torch import Tensor
 from fedunlearn.graphs.graph import Graph, Part
 from fedunlearn.models.backbone import KEPT_GAIN, kept_bits
 from fedunlearn.models.inputs import Inputs
-from fedunlearn.models.matrices import SPARSE_COST, Chain, SparseMatrix, Stored, as_matrix
+from fedunlearn.models.matrices import SPARSE_COST, Chain, SparseMatrix, Stored, as_matrix, project
 from fedunlearn.weights import Weights
 
 # With more of the nodes in reach, picking their rows costs more than it saves.
@@ -99,7 +99,7 @@ def training_gradient(
     if own:
         outer = torch.cat([outer, own * weights["own2.weight"]], dim=1)
     outer, classes = KEPT_GAIN * outer, len(reach.targets)
-    scores = hidden @ outer
+    scores = project(hidden, outer)
     logits = (reach.second @ scores[:, :classes]).add_(weights["conv2.bias"])
     if own:
         logits += scores[:, classes:].index_select(0, reach.training)

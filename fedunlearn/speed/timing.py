@@ -28,6 +28,7 @@ def in_turns(contestants: Mapping[str, Callable[[], object]], turns: int) -> dic
 
 def seconds_in_products(run: Callable[[], object]) -> float:
     """Dense and sparse, by torch's profiler. It sees only this thread."""
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or it logs its start and its end
     with torch.autograd.profiler.profile() as profile:
         run()
     return float(sum(e.cpu_time_total for e in profile.key_averages() if e.key in _PRODUCTS)) / 1e6
