@@ -112,11 +112,9 @@ def score(backbone: Backbone, weights: Weights, inputs: Inputs, part: Part) -> d
 def score_logits(logits: Tensor, inputs: Inputs, part: Part) -> dict[str, float]:
     """Return sums over the nodes of `part` that add up across clients."""
     nodes = inputs.nodes[part]
-    logits, labels = inputs.weighted(logits[nodes]), inputs.labels[nodes]
+    answers = inputs.weighted(logits.index_select(0, nodes)).argmax(dim=1)
     return {
         "nodes": len(nodes),
-        "correct": int((logits.argmax(dim=1) == labels).sum()),
-        "loss": require_finite(
-            cross_entropy(logits, labels, inputs.class_weights, reduction="sum")
-        ),
+        "correct": int((answers == inputs.labels[nodes]).sum()),
+        "loss": require_finite(node_losses(logits, inputs, part).sum()),
     }

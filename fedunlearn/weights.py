@@ -44,11 +44,11 @@ def average(models: Sequence[Weights], sizes: Iterable[float] | None = None) -> 
 
 def norm(weights: Weights) -> float:
     """The L2 norm over all layers."""
-    return math.hypot(*(float(value.norm(dtype=torch.float64)) for value in weights.values()))
+    return math.sqrt(dot(weights, weights))
 
 
 def dot(weights: Weights, other: Weights) -> float:
-    return sum(float((value * other[name]).sum()) for name, value in weights.items())
+    return sum(float(value.flatten() @ other[name].flatten()) for name, value in weights.items())
 
 
 def with_norm(weights: Weights, length: float) -> Weights:
@@ -57,7 +57,7 @@ def with_norm(weights: Weights, length: float) -> Weights:
 
 
 def clipped(weights: Weights, limit: float) -> Weights:
-    return with_norm(weights, limit) if norm(weights) > limit else weights
+    return scale(weights, limit / length) if (length := norm(weights)) > limit else weights
 
 
 def gaussian_like(weights: Weights, deviation: float, rng: np.random.Generator) -> Weights:

@@ -18,7 +18,7 @@ PENALTY_SHARE = 1 / 30
 
 
 class LinearDescent(RoundStrategy):
-    """Without a `mix`, the model is `times_apart`. `fit` is its best training accuracy so far."""
+    """`fit` is the best accuracy on the training nodes so far."""
 
     title = "refining"
     remembers = ("fit",)
@@ -26,17 +26,17 @@ class LinearDescent(RoundStrategy):
     fit = 0.0
 
     def __init__(
-        self, federation: Federation, clients: Sequence[str], mix: Mix | None, ridge: Ridge
+        self, federation: Federation, clients: Sequence[str], mixes: Sequence[Mix], ridge: Ridge
     ) -> None:
         super().__init__(federation)
-        self.clients, self.mix = clients, mix
+        self.clients, self.mixes = clients, mixes
         self._penalty, self._optimiser = PENALTY_SHARE * ridge.penalty, Lbfgs(ridge.solve)
 
     def helpers(self) -> list[object]:
         return [self._optimiser]
 
     def plan(self, server_round: int, weights: Weights) -> Call:
-        order = Parcel({"model": weights}, {"mix": self.mix})
+        order = Parcel({"model": weights}, {"mixes": self.mixes})
         return Call(steps.find_linear_gradient, self.clients, order, server_round)
 
     def combine(self, call: Call, weights: Weights, replies: Mapping[str, Parcel]) -> Weights:

@@ -7,7 +7,7 @@ import torch
 
 from fedunlearn.catalog import BACKBONES
 from fedunlearn.errors import InputError
-from fedunlearn.models.linear import OWN_ONLY, HoldsApart, HoldsLinear, Mix
+from fedunlearn.models.linear import NEAR_ONLY, OWN_ONLY, HoldsApart, HoldsLinear, Mix
 from fedunlearn.rebuild.options import RebuildOptions
 from fedunlearn.settings import Settings
 from fedunlearn.weights import Weights
@@ -62,7 +62,7 @@ class LinearFit:
     def mixed(self, mix: Mix | None = None) -> Weights:
         """One weight a feature; by default on the mix of X, ÂX and Â²X that validates best."""
         mix, job = mix or self._ridge.best_mix, self._job
-        linear = self._descend(mix, self._ridge.starts[mix].linear, self._options.gradient_rounds)
+        linear = self._descend([mix], self._ridge.starts[mix].linear, self._options.gradient_rounds)
         return self._backbone.holding(mix, linear, job.settings.hidden, job.dice("spare units"))
 
     def by_simplicity(self, mixed: Weights) -> list[Weights]:
@@ -72,15 +72,15 @@ class LinearFit:
             return [mixed]
         own = self._ridge.starts[OWN_ONLY].linear
         start = torch.cat([own, torch.zeros_like(own)], dim=1)
-        linear = self._descend(None, start, 2 * self._options.gradient_rounds)
+        linear = self._descend([OWN_ONLY, NEAR_ONLY], start, 2 * self._options.gradient_rounds)
         apart = backbone.holding_apart(linear, job.settings.hidden, job.dice("spare units"))
         if self._ridge.best_mix == OWN_ONLY:
             return [mixed, apart]
         return [self.mixed(OWN_ONLY), mixed, apart]
 
-    def _descend(self, mix: Mix | None, start: torch.Tensor, rounds: int) -> torch.Tensor:
-        ridge = self._ridge.starts[mix or OWN_ONLY].ridge
-        descent = LinearDescent(self._job.federation, self._clients, mix, ridge)
+    def _descend(self, mixes: list[Mix], start: torch.Tensor, rounds: int) -> torch.Tensor:
+        ridge = self._ridge.starts[mixes[0]].ridge
+        descent = LinearDescent(self._job.federation, self._clients, mixes, ridge)
         patience = self._job.patience(self._options.gradient_patience)
         linear = descent.run({"linear": start}, rounds, patience)["linear"]
         self.training_accuracy = descent.fit

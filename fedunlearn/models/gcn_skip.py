@@ -7,7 +7,7 @@ from torch import Tensor
 from fedunlearn.models.backbone import convolve, dropout
 from fedunlearn.models.gcn import GCN
 from fedunlearn.models.inputs import Inputs
-from fedunlearn.models.linear import BLEND, NEAR_GAIN, ONE_HOP, OWN_ONLY, TWO_HOPS, Mix, signed_pair
+from fedunlearn.models.linear import BLEND, NEAR_ONLY, ONE_HOP, OWN_ONLY, TWO_HOPS, Mix, signed_pair
 from fedunlearn.models.matrices import project
 from fedunlearn.models.reach import training_gradient
 from fedunlearn.weights import Weights, glorot
@@ -61,7 +61,7 @@ class GcnSkip:
 
     def holding_apart(self, linear: Tensor, hidden: int, rng: np.random.Generator) -> Weights:
         own, near = linear.chunk(2, dim=1)
-        first, second = signed_pair(torch.cat([own[:-1], NEAR_GAIN * near[:-1], own[-1:]]))
+        first, second = signed_pair(torch.cat([own[:-1], NEAR_ONLY.near * near[:-1], own[-1:]]))
         units, features = slice(len(second)), len(own) - 1
         weights = self.initial(features, max(hidden, units.stop), own.shape[1], rng)
         weights["own1.weight"][:, units] = first[:features] / OWN

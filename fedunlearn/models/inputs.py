@@ -54,6 +54,19 @@ class Inputs:
         """
         return logits if self.class_weights is None else logits + self.class_weights.log()
 
+    def training_errors(self, logits: Tensor) -> Tensor:
+        """The gradient of the training nodes' summed loss at their `logits`."""
+        # With the classes in rows, torch's softmax is several times faster for a few of them.
+        errors = self.weighted(logits).T.softmax(dim=0).sub_(self._targets)
+        if self.class_weights is not None:
+            errors *= self.class_weights @ self._targets
+        return errors.T.contiguous()
+
+    @cached_property
+    def _targets(self) -> Tensor:
+        classes = torch.arange(self.graph.classes, device=self.device)
+        return (self.labels[self.nodes[Part.TRAIN]] == classes[:, None]).float()
+
     @cached_property
     def edge_index(self) -> Tensor:
         """Both directions of every edge, without loops, [2, 2m]."""

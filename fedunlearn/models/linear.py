@@ -1,14 +1,14 @@
 """Linear models on propagated features, and the networks that can compute one exactly."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, cast, runtime_checkable
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from fedunlearn.models.inputs import Inputs
-from fedunlearn.models.matrices import project
+from fedunlearn.models.matrices import Stored, project
 from fedunlearn.weights import Weights
 
 
@@ -21,25 +21,27 @@ class Mix(NamedTuple):
 
     def times(self, inputs: Inputs, linear: Tensor) -> Tensor:
         """ZW, [n, columns], without forming Z. The last row of `linear` is the bias."""
-        own = project(inputs.features, linear[:-1])
-        near = inputs.propagation @ own
-        return (
-            self.own * own + self.near * near + self.far * (inputs.propagation @ near) + linear[-1]
-        )
+        return self._smooth(inputs, project(inputs.features, linear[:-1])) + linear[-1]
+
+    def transposed_times(self, inputs: Inputs, dense: Tensor) -> Tensor:
+        """Zᵀ `dense`, [d + 1, columns]. For the gradient at ZW, this is the one at W."""
+        weight = project(cast(Stored, inputs.features).T, self._smooth(inputs, dense))
+        return torch.cat([weight, dense.sum(dim=0, keepdim=True)])
+
+    def _smooth(self, inputs: Inputs, own: Tensor) -> Tensor:
+        """By Horner's rule."""
+        total = self.far * (inputs.propagation @ own) if self.far else torch.zeros_like(own)
+        if self.near or self.far:
+            total = inputs.propagation @ total.add_(own, alpha=self.near)
+        return total.add_(own, alpha=self.own)
 
 
 TWO_HOPS, BLEND = Mix(0, 0, 1), Mix(0.2, 0.3, 0.5)
 ONE_HOP, OWN_ONLY = Mix(0.5, 0.5, 0), Mix(1, 0, 0)
 
 
-# Neighbours' features cancel out in part, and this brings them to about the size of a node's own.
-NEAR_GAIN = 2.0
-
-
-def times_apart(inputs: Inputs, linear: Tensor) -> Tensor:
-    """XA + 2ÂXB + a + b, where `linear` has A and B side by side, and a and b as its last row."""
-    own, near = project(inputs.features, linear[:-1]).chunk(2, dim=1)
-    return own + NEAR_GAIN * (inputs.propagation @ near) + linear[-1].view(2, -1).sum(dim=0)
+# Neighbours' features cancel out in part, so this brings them to about the size of a node's own.
+NEAR_ONLY = Mix(0, 2, 0)
 
 
 @runtime_checkable
@@ -58,7 +60,7 @@ class HoldsApart(Protocol):
     """For a backbone that also has `OWN_ONLY` among its mixes."""
 
     def holding_apart(self, linear: Tensor, hidden: int, rng: np.random.Generator) -> Weights:
-        """Return weights whose logits are `times_apart(inputs, linear)`."""
+        """`linear` has two models side by side, on `OWN_ONLY` and `NEAR_ONLY`. Hold their sum."""
 
 
 def signed_pair(linear: Tensor) -> tuple[Tensor, Tensor]:

@@ -30,7 +30,6 @@ class Reach:
         near: (ÂX)[H].
         second: Â[T, H].
         training: where T is in H.
-        targets, shares: each training node's class as [classes, T], and its share of the loss.
     """
 
     graph: Graph
@@ -39,8 +38,6 @@ class Reach:
     near: Chain | Tensor
     second: SparseMatrix
     training: Tensor
-    targets: Tensor
-    shares: Tensor
 
     @classmethod
     def of(cls, inputs: Inputs, features: Stored) -> "Reach":
@@ -54,14 +51,8 @@ class Reach:
         in_two_steps = SPARSE_COST * (first.matrix.nnz + graph.features.nnz)
         if first.matrix.shape[0] * graph.features.shape[1] < in_two_steps:
             near = first @ torch.tensor(graph.features.toarray(), device=device)
-        labels = inputs.labels[inputs.nodes[Part.TRAIN]]
-        targets = (labels == torch.arange(graph.classes, device=device)[:, None]).float()
-        weights = inputs.class_weights
-        shares = (targets.sum(dim=0) if weights is None else weights[labels]) / len(labels)
         places = torch.tensor(training, device=device)
-        return cls(
-            graph, features, rows, near, SparseMatrix(second, device), places, targets, shares
-        )
+        return cls(graph, features, rows, near, SparseMatrix(second, device), places)
 
     @cached_property
     def own(self) -> Stored:
@@ -98,15 +89,13 @@ def training_gradient(
     outer = weights["conv2.weight"]
     if own:
         outer = torch.cat([outer, own * weights["own2.weight"]], dim=1)
-    outer, classes = KEPT_GAIN * outer, len(reach.targets)
+    outer, classes = KEPT_GAIN * outer, inputs.graph.classes
     scores = project(hidden, outer)
     logits = (reach.second @ scores[:, :classes]).add_(weights["conv2.bias"])
     if own:
         logits += scores[:, classes:].index_select(0, reach.training)
 
-    # With the classes in rows, torch's softmax is several times faster for a few of them.
-    errors = inputs.weighted(logits).T.softmax(dim=0).sub_(reach.targets).mul_(reach.shares)
-    by_node = errors.T.contiguous()
+    by_node = inputs.training_errors(logits).div_(len(logits))
     back = reach.second.T @ by_node
     if own:
         back = torch.cat([back, torch.zeros_like(back).index_copy_(0, reach.training, by_node)], 1)
@@ -116,7 +105,7 @@ def training_gradient(
         "conv1.weight": reach.near.T @ back,
         "conv1.bias": back.sum(dim=0),
         "conv2.weight": to_outer[:, :classes],
-        "conv2.bias": errors.sum(dim=1),
+        "conv2.bias": by_node.sum(dim=0),
     }
     if own:
         gradient["own1.weight"] = (reach.own.T @ back).mul_(own)

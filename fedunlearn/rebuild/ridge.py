@@ -88,13 +88,14 @@ class Ridge:
     def solve(self, right: Tensor) -> Tensor:
         """H⁻¹ `right`, by Woodbury's identity; both are [d + 1, classes]."""
         mean, (inverse, scaled, core) = self.moments.mean, self._woodbury
-        centred = (right[:-1] - mean[:, None] * right[-1]).double()
-        weight = (inverse * centred - scaled @ torch.linalg.solve(core, scaled.T @ centred)).float()
-        return torch.cat([weight, (right[-1] - mean @ weight)[None]])
+        # With a few classes, products are several times faster for them in rows.
+        centred = (right[:-1] - mean[:, None] * right[-1]).T.double()
+        weight = (inverse * centred - centred @ scaled.T @ core @ scaled).float()
+        return torch.cat([weight.T, (right[-1] - weight @ mean)[None]])
 
     @cached_property
     def _woodbury(self) -> tuple[Tensor, Tensor, Tensor]:
-        inverse = 1 / (self.moments.diagonal.double()[:, None] + self.penalty)
-        factor = self.moments.factor.double()
+        inverse = 1 / (self.moments.diagonal.double() + self.penalty)
+        factor = self.moments.factor.T.double()
         scaled = inverse * factor
-        return inverse, scaled, torch.eye(factor.shape[1]) + factor.T @ scaled
+        return inverse, scaled, (torch.eye(len(factor)) + scaled @ factor.T).inverse()

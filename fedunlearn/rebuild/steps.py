@@ -1,11 +1,13 @@
 """The client steps of `rebuild`."""
 
+from itertools import repeat
+
 import numpy as np
 import torch
 
 from fedunlearn.graphs.graph import Part
-from fedunlearn.learning import require_finite, score_logits, training_losses
-from fedunlearn.models.linear import Mix, times_apart
+from fedunlearn.learning import score_logits
+from fedunlearn.models.linear import Mix
 from fedunlearn.rebuild.sums import local_sums, safe_nodes, sketching_matrix
 from fedunlearn.replies import require_amounts, require_arrays, require_score, shapes_of
 from fedunlearn.steps import Client, Parcel, Step
@@ -57,7 +59,8 @@ def try_candidates(client: Client, order: Parcel) -> Parcel:
         scores = Mix(*mix).times(inputs, stacked.flatten(1))[nodes]
         scores = scores.view(len(nodes), *stacked.shape[1:])
         margins = scores - scores[torch.arange(len(nodes)), :, inputs.labels[nodes]][..., None]
-        each = ((t * margins).logsumexp(2) for t in temperatures)
+        by_class = margins.permute(2, 0, 1).contiguous()  # torch reduces a first axis faster
+        each = ((t * by_class).logsumexp(0) for t in temperatures)
         losses[name] = torch.stack([(counts * loss).sum(0) for loss in each], 1)
     return Parcel({"losses": losses})
 
@@ -70,17 +73,23 @@ def _check_gradient(order: Parcel, reply: Parcel) -> None:
 
 @Step.checked_by(_check_gradient)
 def find_linear_gradient(client: Client, order: Parcel) -> Parcel:
-    """Sum the cross-entropy and its gradient over the training nodes, and validate."""
-    inputs, linear = client.inputs, order.arrays["model"]["linear"].clone().requires_grad_()
-    mix = order.values["mix"]
-    logits = Mix(*mix).times(inputs, linear) if mix else times_apart(inputs, linear)
-    loss = training_losses(logits, inputs).sum()
-    (gradient,) = torch.autograd.grad(loss, linear)
-    fit = score_logits(logits.detach(), inputs, Part.TRAIN)
+    """Sum the cross-entropy and its gradient over the training nodes, and validate.
+
+    The model has one linear model for each of the `mixes`, side by side, and is their sum.
+    """
+    inputs, mixes = client.inputs, [Mix(*mix) for mix in order.values["mixes"]]
+    first, *others = map(
+        Mix.times, mixes, repeat(inputs), order.arrays["model"]["linear"].chunk(len(mixes), 1)
+    )
+    logits, nodes = sum(others, start=first), inputs.nodes[Part.TRAIN]
+    errors = inputs.training_errors(logits.index_select(0, nodes))
+    by_node = torch.zeros_like(logits).index_copy_(0, nodes, errors)
+    gradient = torch.cat([mix.transposed_times(inputs, by_node) for mix in mixes], dim=1)
+    fit = score_logits(logits, inputs, Part.TRAIN)
     values = {
         "examples": fit["nodes"],
         "correct": fit["correct"],
-        "loss": require_finite(loss),
-        "validation": score_logits(logits.detach(), inputs, Part.VAL),
+        "loss": fit["loss"],
+        "validation": score_logits(logits, inputs, Part.VAL),
     }
     return Parcel({"gradient": {"linear": gradient}}, values)

@@ -1,5 +1,7 @@
 """What a client tells the server about its training nodes' propagated features."""
 
+from functools import lru_cache
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -17,6 +19,7 @@ NODES_PER_SKETCH_COLUMN = 2
 PROBES = 32
 
 
+@lru_cache(maxsize=1)
 def sketching_matrix(features: int, width: int, seed: int) -> Tensor:
     """Ω, the same at the server and at every client."""
     return torch.from_numpy(Dice(seed)("sketch").standard_normal((features, width), np.float32))
@@ -37,22 +40,19 @@ def local_sums(
     Returns `classes`, ZᵀY; `scatter`, an estimate of the diagonal of CᵀC; and if the nodes are
     enough, `sketch`, CᵀCΩ.
     """
-    features, width = omega.shape
-    width *= len(nodes) >= NODES_PER_SKETCH_COLUMN * width
+    width = omega.shape[1] * (len(nodes) >= NODES_PER_SKETCH_COLUMN * omega.shape[1])
     classes = inputs.graph.classes
-    linear = torch.zeros(features + 1, width + PROBES + classes, device=inputs.device)
-    linear[:-1, :width] = omega[:, :width]
-    projected = mix.times(inputs, linear.requires_grad_())[nodes]
-
+    linear = torch.cat([omega[:, :width], torch.zeros(1, width)]).to(inputs.device)
+    projected = mix.times(inputs, linear)[nodes] if width else linear.new_zeros(len(nodes), 0)
     signs = torch.from_numpy(rng.choice([-1, 1], (len(nodes), PROBES))).float()
     members, weights = one_hot(inputs.labels[nodes], classes).float(), inputs.class_weights
     counts = torch.ones_like(members[:, :1]) if weights is None else members @ weights[:, None]
-    spread = [counts * projected[:, :width].detach(), counts.sqrt() * signs.to(inputs.device)]
+    spread = [counts * projected, counts.sqrt() * signs.to(inputs.device)]
     centred = torch.cat(spread, dim=1)
     centred -= counts / counts.mean() * centred.mean(dim=0)
     factors = torch.cat([centred, counts * members], dim=1)
-    # The gradient of a product with Z is a product with Zᵀ.
-    (products,) = torch.autograd.grad((projected * factors).sum(), linear)
+    by_node = factors.new_zeros(inputs.graph.size, factors.shape[1]).index_copy_(0, nodes, factors)
+    products = mix.transposed_times(inputs, by_node)
     sketch, probed, class_sums = torch.split(products, [width, PROBES, classes], dim=1)
     sums = {"classes": class_sums, "scatter": probed[:-1].square().mean(dim=1)}
     return sums | ({"sketch": sketch[:-1]} if width else {})

@@ -13,7 +13,7 @@ from fedunlearn.learning import gradient_of
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.regen.options import RegenOptions
-from fedunlearn.weights import Weights, add, clipped
+from fedunlearn.weights import Weights, clipped
 
 MAX_GRADIENT_NORM = 1.0
 
@@ -60,6 +60,7 @@ def ascend(
         for _ in range(steps):
             gradient = gradient_of(loss, adam.weights)
             if guide is not None:
-                gradient = add(gradient, add(adam.weights, guide, -1), 2 * options.guidance)
+                for name, own in gradient.items():
+                    own.add_(adam.weights[name] - guide[name], alpha=2 * options.guidance)
             adam.step(clipped(gradient, MAX_GRADIENT_NORM))
     return adam.weights

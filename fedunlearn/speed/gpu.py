@@ -27,7 +27,13 @@ from fedunlearn.speed.generated import CLASSES, as_graph, draw_client
 from fedunlearn.speed.timing import cores, in_turns
 from fedunlearn.weights import Weights, add, average, norm, on_device
 
-BACKBONES = {"gcn": GCN, "gcn-skip": GCN_SKIP, "sage": SAGE, "gat": GAT, "sgc": SGC}
+BACKBONES: dict[str, Backbone] = {
+    "gcn": GCN,
+    "gcn-skip": GCN_SKIP,
+    "sage": SAGE,
+    "gat": GAT,
+    "sgc": SGC,
+}
 CPU, CLIENTS, HIDDEN, STEPS, RATE = torch.device("cpu"), 10, 64, 3, 0.01
 # Of a result's length. Adam's first steps follow a gradient's sign, which rounding can turn.
 TOLERANCES = {"logits": 1e-4, "gradient": 1e-3, "training": 5e-2}

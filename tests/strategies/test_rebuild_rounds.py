@@ -46,7 +46,7 @@ def test_descent_reaches_the_minimum_of_the_pooled_loss_and_leaves_the_bias_free
         return Parcel({"gradient": {"linear": nodes * away}}, values | {"validation": validation})
 
     ridge = SimpleNamespace(penalty=30.0, solve=lambda gradient: gradient)
-    descent = LinearDescent(scripted(answer), "ab", TWO_HOPS, ridge)
+    descent = LinearDescent(scripted(answer), "ab", [TWO_HOPS], ridge)
     found = descent.run({"linear": torch.zeros(2, 1)}, 10)["linear"]
     assert found.flatten().tolist() == pytest.approx([1, 2], abs=1e-2)
     assert descent.fit == 2 / 4

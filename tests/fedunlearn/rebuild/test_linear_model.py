@@ -10,7 +10,7 @@ from fedunlearn.graphs.graph import Part
 from fedunlearn.models.gcn import GCN
 from fedunlearn.models.gcn_skip import GCN_SKIP
 from fedunlearn.models.inputs import Inputs, normalised_adjacency
-from fedunlearn.models.linear import BLEND, Mix, times_apart
+from fedunlearn.models.linear import BLEND, Mix
 from fedunlearn.rebuild import sums
 from fedunlearn.rebuild.lbfgs import Lbfgs
 from fedunlearn.rebuild.ridge import Ridge, Totals
@@ -46,11 +46,18 @@ def test_a_network_computes_the_linear_model_that_it_holds(backbone, mix, hidden
     assert weights.keys() == backbone.initial(12, 64, 3, rng()).keys()
 
 
+@pytest.mark.parametrize("mix", [*GCN_SKIP.mixes, Mix(0, 2, 0)])
+def test_a_mix_multiplies_as_its_matrix_does(mix):
+    z, inputs = propagated(CLIENTS[0], mix), CLIENTS[0]
+    linear, dense = (torch.tensor(rng().normal(size=(n, 3))).float() for n in (13, 150))
+    assert_close(mix.times(inputs, linear), z @ linear)
+    assert_close(mix.transposed_times(inputs, dense), z.T @ dense)
+
+
 def test_a_network_computes_the_model_with_weights_apart_for_neighbours():
     linear = torch.tensor(rng().normal(size=(13, 6)), dtype=torch.float32)
     own, near = propagated(CLIENTS[0], Mix(1, 0, 0)), propagated(CLIENTS[0], Mix(0, 2, 0))
     expected = own @ linear[:, :3] + near @ linear[:, 3:]
-    assert_close(times_apart(CLIENTS[0], linear), expected)
     assert_close(GCN_SKIP.logits(GCN_SKIP.holding_apart(linear, 2, rng()), CLIENTS[0]), expected)
 
 
