@@ -1,4 +1,4 @@
-"""Keep Flower and Ray from calling home, and Ray on loopback."""
+"""Keep Flower and Ray from calling home, and Ray on loopback unless it joins a cluster."""
 
 import os
 import site
@@ -14,6 +14,7 @@ OFFLINE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
+_LOOPBACK = ("", "127.0.0.1", "localhost")
 DATA_VARIABLE = "FEDUNLEARN_DATA"
 
 
@@ -30,7 +31,9 @@ def ray_environment(home: Path) -> dict[str, str]:
     """
     home.mkdir(parents=True, exist_ok=True)
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    joins_others = os.environ.get("RAY_ADDRESS", "").rpartition(":")[0] not in _LOOPBACK
     return OFFLINE | {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": str(int(joins_others)),
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
         DATA_VARIABLE: str(data_folder()),

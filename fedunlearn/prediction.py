@@ -1,5 +1,6 @@
 """A stored model on a folder of tables. This runs where the tables are, and sends nothing."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy import sparse
 
 from fedunlearn.catalog import BACKBONES
 from fedunlearn.errors import InputError
@@ -23,6 +25,8 @@ from fedunlearn.tables.writing import as_text, write_csv
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data
+
+MAX_DENSE_CELLS = 250_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,11 +72,19 @@ def as_torch_geometric(model: Model, folder: Path, columns: Columns) -> "Data":
     nodes, graph = _read(model, folder, columns)
     graph = graph.subgraph(nodes.file_order)
     return Data(
-        x=torch.tensor(graph.features.toarray()),
+        x=_as_tensor(graph.features),
         edge_index=torch.tensor(np.array(graph.adjacency.nonzero(), np.int64)),
         ids=[nodes.ids[at] for at in nodes.file_order],
         classes=list(model.schema.classes),
     )
+
+
+def _as_tensor(features: sparse.csr_array) -> torch.Tensor:
+    if math.prod(features.shape) <= max(MAX_DENSE_CELLS, 2 * features.nnz):
+        return torch.tensor(features.toarray())
+    entries = features.tocoo()
+    places, values = torch.tensor(np.array(entries.coords)), torch.tensor(entries.data)
+    return torch.sparse_coo_tensor(places, values, entries.shape, check_invariants=True).coalesce()
 
 
 def _read(model: Model, folder: Path, columns: Columns) -> tuple[Nodes, Graph]:

@@ -27,7 +27,7 @@ class SparseMatrix:
         self, matrix: sparse.csr_array, device: torch.device, *, symmetric: bool = False
     ) -> None:
         matrix.sort_indices()
-        self.matrix, self._symmetric = matrix, symmetric
+        self.matrix, self.device, self._symmetric = matrix, device, symmetric
         self._starts, self._columns = (
             torch.from_numpy(own.astype(np.int32, copy=False)).to(device)
             for own in (matrix.indptr, matrix.indices)
@@ -40,7 +40,7 @@ class SparseMatrix:
 
     @cached_property
     def _transposed(self) -> "SparseMatrix":
-        return SparseMatrix(self.matrix.T.tocsr(), self._values.device)
+        return SparseMatrix(self.matrix.T.tocsr(), self.device)
 
     def times(self, dense: Tensor) -> Tensor:
         """A row is a weighted bag of `dense`'s rows. torch's own CSR product is half as fast."""

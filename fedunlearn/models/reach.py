@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fedunlearn.graphs.graph import Graph, Part
+from fedunlearn.graphs.graph import Part
 from fedunlearn.models.backbone import KEPT_GAIN, kept_bits
 from fedunlearn.models.inputs import Inputs
-from fedunlearn.models.matrices import SPARSE_COST, Chain, SparseMatrix, Stored, as_matrix, project
+from fedunlearn.models.matrices import SPARSE_COST, Chain, SparseMatrix, Stored, project
 from fedunlearn.weights import Weights
 
 # With more of the nodes in reach, picking their rows costs more than it saves.
@@ -32,7 +32,6 @@ class Reach:
         training: where T is in H.
     """
 
-    graph: Graph
     features: Stored
     rows: Tensor | None
     near: Chain | Tensor
@@ -43,23 +42,40 @@ class Reach:
     def of(cls, inputs: Inputs, features: Stored) -> "Reach":
         graph, device, first = inputs.graph, inputs.device, inputs.propagation
         training = graph.nodes(Part.TRAIN)
-        hidden, rows, second = graph.neighbourhood(training, 1), None, first.matrix[training]
+        hidden, second = graph.neighbourhood(training, 1), first.matrix[training]
+        rows, sources = None, features
         if len(hidden) < ALL_ROWS_FROM * graph.size:
-            first, second = SparseMatrix(first.matrix[hidden], device), second[:, hidden]
+            further = graph.neighbourhood(hidden, 1)
+            first, second = (
+                SparseMatrix(first.matrix[hidden][:, further], device),
+                second[:, hidden],
+            )
             rows, training = torch.tensor(hidden, device=device), np.searchsorted(hidden, training)
-        near: Chain | Tensor = Chain(first, features)
-        in_two_steps = SPARSE_COST * (first.matrix.nnz + graph.features.nnz)
-        if first.matrix.shape[0] * graph.features.shape[1] < in_two_steps:
-            near = first @ torch.tensor(graph.features.toarray(), device=device)
+            sources = _rows_of(features, torch.tensor(further, device=device))
         places = torch.tensor(training, device=device)
-        return cls(graph, features, rows, near, SparseMatrix(second, device), places)
+        return cls(features, rows, _product(first, sources), SparseMatrix(second, device), places)
 
     @cached_property
     def own(self) -> Stored:
         """X[H]."""
-        if self.rows is None:
-            return self.features
-        return as_matrix(self.graph.features[self.rows.numpy(force=True)], self.rows.device)
+        return self.features if self.rows is None else _rows_of(self.features, self.rows)
+
+
+def _rows_of(matrix: Stored, rows: Tensor) -> Stored:
+    if isinstance(matrix, Tensor):
+        return matrix[rows]
+    return SparseMatrix(matrix.matrix[rows.numpy(force=True)], rows.device)
+
+
+def _product(left: SparseMatrix, right: Stored) -> Chain | Tensor:
+    """Multiplied out once, if a product with that is the quicker."""
+    if isinstance(right, Tensor):
+        return left @ right
+    if left.matrix.shape[0] * right.matrix.shape[1] < SPARSE_COST * (
+        left.matrix.nnz + right.matrix.nnz
+    ):
+        return torch.tensor((left.matrix @ right.matrix).toarray(), device=left.device)
+    return Chain(left, right)
 
 
 _reaches: WeakKeyDictionary[Inputs, Reach] = WeakKeyDictionary()

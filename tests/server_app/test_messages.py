@@ -134,6 +134,8 @@ def test_no_message_of_any_task_holds_a_planted_id_or_row(tmp_path, monkeypatch)
     settings = SHORT | {"dataset": str(dataset), "audit": True, "out": str(tmp_path / "results")}
     for task in ("rehearse-experiment", "experiment"):
         run_inline(Task(settings, task))
+    speed = {"dataset": dataset, "clients": 3, "rounds": 1, "out": tmp_path / "speed"}
+    assert main(["bench", "speed", *set_options(speed)]) == 0
     others = {"methods": "regen-eq22", "trainer": '["fedadam", "fedprox", "fedpub"]'}
     others["out"] = str(tmp_path / "suite")
     assert main(["bench", "trainers", *set_options(settings | others)]) == 0

@@ -16,22 +16,23 @@ from fedunlearn.engines.processes import flower_environment
 from fedunlearn.engines.ray import own_superlink, resources
 from tests import experiments
 from tests.experiments import experiment, hashes, results_in, set_options
+from tests.test_docs import blocks
 
 SHORT = experiments.SHORT | {"audit": True}
 ROOT = Path(__file__).parents[3]
 COMMAND = [Path(sysconfig.get_path("scripts"), "fedunlearn"), "experiment", "--engine", "ray"]
 
 
-def watch(arguments, folder, stop_when=lambda processes: False):
+def watch(command, folder, stop_when=lambda processes: False):
     """Run the command. Check that it stays on loopback, and that all it started has ended."""
     with (folder / "out").open("w") as out, (folder / "err").open("w") as err:
-        run = psutil.Popen([*COMMAND, *arguments], cwd=folder, stdout=out, stderr=err)
+        run = psutil.Popen(command, cwd=folder, stdout=out, stderr=err)
     seen, addresses = set(), set()
     while run.poll() is None:
         with suppress(psutil.Error):
             seen.update(children := run.children(recursive=True))
-            for child in children:
-                ends = [end for c in child.net_connections() for end in (c.laddr, c.raddr) if end]
+            for own in children:
+                ends = [end for c in own.net_connections() for end in (c.laddr, c.raddr) if end]
                 addresses.update(end.ip.removeprefix("::ffff:") for end in ends)
             if stop_when(children):
                 run.send_signal(signal.SIGTERM)
@@ -50,7 +51,7 @@ def inline(tmp_path_factory):
 
 
 def test_the_ray_engine_gives_the_inline_engines_results(inline, tmp_path):
-    status, out, err = watch(["--supernodes", "5", *set_options(SHORT)], tmp_path)
+    status, out, err = watch([*COMMAND, "--supernodes", "5", *set_options(SHORT)], tmp_path)
     assert status == 0, err
     assert "| regen-dp " in out
     assert "training" in err
@@ -76,8 +77,26 @@ def test_flwr_run_in_the_checkout_gives_them_too(inline, tmp_path):
     assert hashes(results_in(tmp_path)) == hashes(inline)
 
 
+def test_the_docs_cluster_of_two_nodes_gives_them_too(inline, tmp_path):
+    page = (ROOT / "docs/speed.md").read_text()
+    (script,) = blocks(page[page.index("## Ray") : page.index("## GPU")], "sh")
+    settings = tomli_w.dumps({"settings": SHORT | {"out": "results"}})
+    (tmp_path / "short.toml").write_text(settings)
+    script = script.replace("experiment --", "bench short.toml --").replace("--seeds 0", "")
+    nodes_with_actors = set()
+
+    def note_actors(processes):
+        actors = [own for own in processes if "ClientAppActor" in " ".join(own.cmdline())]
+        nodes_with_actors.update(actor.ppid() for actor in actors)
+
+    command = ["env", f"PATH={flower_environment(tmp_path)['PATH']}", "bash", "-ec", script]
+    status, _, err = watch(command, tmp_path, note_actors)
+    assert (status, len(nodes_with_actors)) == (0, 2), err
+    assert hashes(results_in(tmp_path / "results")) == hashes(inline)
+
+
 def test_a_failed_run_exits_non_zero_with_one_message(tmp_path):
-    status, out, err = watch(set_options(SHORT | {"learning-rate": 1e30}), tmp_path)
+    status, out, err = watch([*COMMAND, *set_options(SHORT | {"learning-rate": 1e30})], tmp_path)
     assert (status, out) == (1, "")
     assert "error: training, seed 0: client-" in err
     assert "Traceback" not in err
@@ -87,7 +106,7 @@ def test_a_terminated_run_takes_ray_with_it(tmp_path):
     def actors_run(processes):
         return any("ClientAppActor" in " ".join(process.cmdline()) for process in processes)
 
-    status, _, err = watch(["--set", "rounds=10000"], tmp_path, actors_run)
+    status, _, err = watch([*COMMAND, "--set", "rounds=10000"], tmp_path, actors_run)
     assert (status, err.splitlines()[-1]) == (1, "interrupted")
 
 

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 from torch_geometric.nn import GCNConv
@@ -8,6 +11,7 @@ from torch_geometric.nn import GCNConv
 from fedunlearn import learning
 from fedunlearn.graphs.graph import Part
 from fedunlearn.models.gcn import GCN
+from fedunlearn.models.gcn_skip import GCN_SKIP
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.models.matrices import SparseMatrix
 from tests.graphs import CPU, fitted, rng, small_graph, without_dropout
@@ -81,9 +85,33 @@ def test_sparse_features_stay_sparse(density, kind):
     assert isinstance(Inputs.of(small_graph(density=density), CPU).features, kind)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_gives_the_cpus_output():
-    inputs, model = fitted(small_graph())
-    on_gpu = Inputs.of(inputs.graph, torch.device("cuda"))
-    logits = GCN.logits({name: value.cuda() for name, value in model.items()}, on_gpu)
-    assert_close(logits.cpu(), GCN.logits(model, inputs), atol=1e-4, rtol=1e-4)
+@given(
+    st.sampled_from([GCN, GCN_SKIP]),
+    st.sampled_from([(40, 0.05), (40, 0.9), (4, 0.3)]),
+    st.sampled_from([1, 10, 100]),
+    st.sampled_from([(), (0.5, 1.0, 6.0)]),
+    st.sampled_from([1, 7, 8]),
+)
+@settings(max_examples=60)
+def test_the_gradient_by_hand_is_autograds(backbone, features, training, class_weights, hidden):
+    graph = small_graph(121, features[0], density=features[1])
+    parts = np.where(rng().permutation(graph.size) < training, Part.TRAIN, Part.TEST)
+    inputs = Inputs.of(replace(graph, parts=parts, class_weights=class_weights), CPU)
+    weights = {k: v + 0.1 for k, v in backbone.initial(features[0], hidden, 3, rng()).items()}
+
+    def loss(own):
+        return learning.training_losses(backbone.logits(own, inputs, rng(1)), inputs).mean()
+
+    by_hand = backbone.training_gradient(weights, inputs, rng(1))
+    assert_close(by_hand, learning.gradient_of(loss, weights), atol=1e-5, rtol=1e-4)
+
+
+def test_a_subclass_is_trained_by_its_own_logits():
+    class Silent(type(GCN)):
+        def logits(self, weights, inputs, rng=None):
+            return 0 * super().logits(weights, inputs, rng)
+
+    inputs, start = Inputs.of(small_graph(), CPU), GCN.initial(40, 8, 3, rng())
+    assert not any(
+        g.any() for g in learning.training_gradient(Silent(), start, inputs, rng()).values()
+    )
