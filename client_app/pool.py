@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 
 from fedunlearn.devices import fix_threads
@@ -28,7 +28,13 @@ def side_by_side(step: str, serve: Callable[[str], Parcel], clients: Sequence[st
 
     worth = _seconds.get(step, WORTH_A_THREAD_SECONDS) / WORTH_A_THREAD_SECONDS
     threads = min(len(os.sched_getaffinity(0)), len(clients), MAX_THREADS, 1 + int(worth))
-    return list((_pool(threads, os.getpid()).map if threads > 1 else map)(timed, clients))
+    if threads == 1:
+        return list(map(timed, clients))
+    futures = [_pool(threads, os.getpid()).submit(timed, client) for client in clients]
+    try:
+        return [future.result() for future in futures]
+    finally:  # after an error, none is to go on writing
+        wait([future for future in futures if not future.cancel()])
 
 
 @cache

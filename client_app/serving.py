@@ -1,10 +1,11 @@
 """From an order to a reply."""
 
+import json
 import pkgutil
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 
 import torch
 from flwr.app import Context, Message
@@ -12,46 +13,62 @@ from flwr.app import Context, Message
 from client_app.host import Host, host_for
 from client_app.pool import side_by_side
 from fedunlearn import wire
+from fedunlearn.catalog import BACKBONES
 from fedunlearn.devices import fix_threads
 from fedunlearn.errors import DivergedError, FedunlearnError
 from fedunlearn.steps import Parcel, Step
-from fedunlearn.weights import on_device
 
 
 def serve(message: Message, context: Context) -> Message:
-    here = bool(context.node_config.get(wire.IN_PROCESS))
+    fix_threads()
+    header = wire.unpack_header(message.content)
+    # A user's own code may change its order, or share a torch module among its clients.
+    shares = bool(context.node_config.get(wire.IN_PROCESS)) and _is_ours(
+        header.step, header.briefing
+    )
     try:
-        replies = _run_step(message, host_for(context), has_all_cores=here)
-        return Message(wire.pack(replies, in_process=here), reply_to=message)
+        replies = _run_step(message, header, host_for(context), shares=shares)
+        return Message(wire.pack(replies, in_process=shares), reply_to=message)
     except FedunlearnError as error:
         return Message(wire.pack_error(error), reply_to=message)
 
 
-def _run_step(message: Message, host: Host, *, has_all_cores: bool) -> dict[str, Parcel]:
-    fix_threads()
-    header, order = wire.unpack_header(message.content), wire.unpack(message.content, "order")
+@lru_cache(maxsize=4)
+def _is_ours(step: str, briefing: str) -> bool:
+    backbone = json.loads(briefing or "{}").get("backbone")
+    return step.startswith("fedunlearn.") and backbone in BACKBONES.built_in
+
+
+def _run_step(
+    message: Message, header: wire.Header, host: Host, *, shares: bool
+) -> dict[str, Parcel]:
+    """If it `shares`, the clients work on the server's own tensors, side by side."""
+    order = wire.unpack(message.content, "order")
     local_step = pkgutil.resolve_name(header.step)
     if not isinstance(local_step, Step):
         raise FedunlearnError(f"{header.step} is not a step")
 
     @cache
     def order_on(device: torch.device) -> Parcel:
-        return _on_device(order, device)
+        return _on_device(order, device, copy=not shares)
 
     def serve_one(name: str) -> Parcel:
         with _errors_without_data(name, header), host.client(name, header) as client:
             personal, device = wire.unpack_personal(message.content, name), client.holding.device
-            return local_step.run(client, order_on(device) | _on_device(personal, device))
+            personal = _on_device(personal, device, copy=not shares)
+            return local_step.run(client, order_on(device) | personal)
 
     names = header.clients
-    replies = (
-        side_by_side(header.step, serve_one, names) if has_all_cores else map(serve_one, names)
-    )
+    replies = side_by_side(header.step, serve_one, names) if shares else map(serve_one, names)
     return dict(zip(names, replies, strict=True))
 
 
-def _on_device(parcel: Parcel, device: torch.device) -> Parcel:
-    return Parcel({k: on_device(own, device) for k, own in parcel.arrays.items()}, parcel.values)
+def _on_device(parcel: Parcel, device: torch.device, *, copy: bool) -> Parcel:
+    arrays = {
+        group: {name: value.to(device, copy=copy) for name, value in weights.items()}
+        for group, weights in parcel.arrays.items()
+    }
+    return Parcel(arrays, parcel.values)
 
 
 @contextmanager

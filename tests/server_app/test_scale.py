@@ -1,6 +1,7 @@
 """Whatever saves time or memory leaves the model as it is."""
 
 import os
+import threading
 import weakref
 
 import pytest
@@ -10,11 +11,12 @@ from client_app import pool
 from fedunlearn import prediction, training_steps, wire
 from fedunlearn.errors import InputError
 from fedunlearn.memory import BUDGET_VARIABLE
+from fedunlearn.models.gcn import GCN
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.steps import Parcel
 from strategies import federation
 from strategies.fedavg import FedAvg
-from tests.banks import banks, trained
+from tests.banks import banks, model_in, trained
 from tests.erasing import bank_with_words, request_file, sha256
 from tests.experiments import SHORT, experiment, hashes
 from tests.replies import scripted, weights
@@ -23,7 +25,8 @@ from tests.replies import scripted, weights
 def life_cycle(folder):
     store = trained(folder, {name: bank_with_words(name) for name in "abcde"})
     found = [sha256(store)]
-    store.forget(at="a", method="scrub", **request_file(folder, "nodes", ["a-001", "a-002"]))
+    how = {"method": "scrub", "settings": {"options": {"scrub": {"steps": 3}}}}
+    store.forget(at="a", **how, **request_file(folder, "nodes", ["a-001", "a-002"]))
     return [*found, sha256(store), store.forget("e").model.sha256]
 
 
@@ -88,6 +91,29 @@ def test_the_server_holds_only_a_few_updates_at_once(monkeypatch):
     training = FedAvg(scripted(answer, clients), clients, steps=1, rate=0.1)
     assert training.run(weights(*[0.0] * 1000), 2)["w"][0] == pytest.approx(14.5)
     assert (len(most), max(most) <= 4) == (60, True)
+
+
+class Spoiler(type(GCN)):
+    """It notes its threads, and ruins the weights that it is given to score with."""
+
+    threads = set()
+
+    def logits(self, weights, inputs, rng=None):
+        self.threads.add(threading.current_thread())
+        logits = super().logits(weights, inputs, rng)
+        if rng is None:
+            weights["conv1.weight"].zero_()
+        return logits
+
+
+SPOILER = Spoiler()
+
+
+def test_a_users_backbone_gets_copies_and_one_client_at_a_time(tmp_path, monkeypatch):
+    WAYS["five threads"](monkeypatch)
+    store = trained(tmp_path, banks("abc"), backbone=f"{__name__}:SPOILER")
+    assert SPOILER.threads == {threading.current_thread()}
+    assert model_in(store).weights["conv1.weight"].any()
 
 
 def test_within_a_process_tensors_are_handed_over_as_they_are():
