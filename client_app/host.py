@@ -77,7 +77,7 @@ class FolderHost:
             source.require_unchanged(header.fingerprints.get(name, source.fingerprint))
             held = TableHolding(source, briefing, marks, header.seed, state)
         yield _client(held, header)
-        if self._shelf.keeps(name, held.size):
+        if self._shelf.keeps(name, held.size, held.device):
             self._holdings[name] = held
         else:
             held.source.release()

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from functools import lru_cache
 
 from fedunlearn.devices import fix_threads
 from fedunlearn.steps import Parcel
@@ -37,7 +37,7 @@ def side_by_side(step: str, serve: Callable[[str], Parcel], clients: Sequence[st
         wait([future for future in futures if not future.cancel()])
 
 
-@cache
+@lru_cache(maxsize=4)
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """A forked `process` has none of its parent's threads."""
     return ThreadPoolExecutor(threads, initializer=fix_threads)

@@ -63,6 +63,7 @@ def train_masked(client: Client, order: Parcel) -> Parcel:
     rate, (model, mask) = order.values["rate"], (order.arrays[key] for key in ("model", "mask"))
     figures = figures_for(client, replace(order, arrays={"model": masked(model, pruned(mask))}))
     of_model, of_mask = Adam(model, rate, WEIGHT_DECAY), Adam(mask, rate)
+    model, mask = of_model.weights, of_mask.weights
     for _ in range(order.values["steps"] if len(inputs.nodes[Part.TRAIN]) else 0):
         gradient = training_gradient(backbone, masked(model, mask), inputs, rng)
         for_model, for_mask = masked(gradient, mask), {k: gradient[k] * model[k] for k in mask}

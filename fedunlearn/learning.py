@@ -77,10 +77,8 @@ def train(
     proximal: float = 0.0,
 ) -> Weights:
     """Take full-batch steps on the training nodes (eq. 5). `proximal` is FedProx's μ."""
-    if len(inputs.nodes[Part.TRAIN]) == 0:
-        return weights
     adam = Adam(weights, rate, WEIGHT_DECAY)
-    for _ in range(steps):
+    for _ in range(steps if len(inputs.nodes[Part.TRAIN]) else 0):
         gradient = training_gradient(backbone, adam.weights, inputs, rng)
         adam.step(add(gradient, add(adam.weights, weights, -1), proximal) if proximal else gradient)
     return adam.weights

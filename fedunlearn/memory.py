@@ -5,6 +5,7 @@ import os
 import threading
 
 import psutil
+import torch
 
 from fedunlearn.errors import InputError
 from fedunlearn.graphs.graph import Graph
@@ -17,30 +18,34 @@ PREPARED_FACTOR = 3
 class Shelf:
     """The first clients that fit stay. Were the newest to stay, going round would evict them all.
 
-    By default the `processes` on a machine share half of its memory.
+    By default the `processes` on a machine share half of its memory, or of its GPU's.
     """
 
     def __init__(self, processes: int = 1) -> None:
         text = os.environ.get(BUDGET_VARIABLE, "").strip()
         try:
-            self._budget = (
-                1e9 * float(text) if text else psutil.virtual_memory().total / 2 / processes
-            )
+            self._given = 1e9 * float(text) if text else None
         except ValueError:
-            self._budget = math.nan
-        if not self._budget >= 0:
+            self._given = math.nan
+        if self._given is not None and not self._given >= 0:
             raise InputError(f"{BUDGET_VARIABLE} is {text!r}, but must be a number such as 1.5")
+        self._processes, self._memory = processes, psutil.virtual_memory().total
         self._sizes: dict[object, int] = {}
         self._lock = threading.Lock()
 
-    def keeps(self, client: object, size: int) -> bool:
+    def keeps(self, client: object, size: int, device: torch.device) -> bool:
+        on_card = torch.cuda.mem_get_info(0)[1] if device.type == "cuda" else math.inf
+        usual = min(self._memory, on_card) / 2 / self._processes
         with self._lock:
             self._sizes.pop(client, None)
-            if fits := sum(self._sizes.values()) + size <= self._budget:
+            if fits := sum(self._sizes.values()) + size <= (
+                usual if self._given is None else self._given
+            ):
                 self._sizes[client] = size
         return fits
 
 
 def prepared_size(graph: Graph) -> int:
-    """An estimate, in bytes."""
-    return PREPARED_FACTOR * 8 * int(graph.features.nnz + graph.adjacency.nnz + 2 * graph.size)
+    """An estimate, in bytes. A transpose has a row for each feature, however few are used."""
+    entries = graph.features.nnz + graph.adjacency.nnz + 2 * graph.size + graph.features.shape[1]
+    return PREPARED_FACTOR * 8 * int(entries)

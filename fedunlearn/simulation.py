@@ -71,7 +71,7 @@ class Cast:
         self._kept: dict[tuple[str, bool], SimulatedHolding] = {}
         for name, role in self._roles.items():
             for erased in {False, role.change is not None}:
-                if shelf.keeps((name, erased), prepared_size(role.graph)):
+                if shelf.keeps((name, erased), prepared_size(role.graph), self._device):
                     self._kept[name, erased] = self.holding(name, erased=erased)
 
     def holding(self, name: str, *, erased: bool) -> SimulatedHolding:

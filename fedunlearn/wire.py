@@ -108,7 +108,8 @@ def pack(parcels: Mapping[str, Parcel], *, in_process: bool = False) -> RecordDi
         if (total := sum(value.nbytes for value in tensors)) > MAX_BYTES:
             raise InputError(
                 f"a message would have {total / 2**30:.1f} GiB for one client; the limit is "
-                f"{MAX_BYTES // 2**30} GiB. Lower the setting 'hidden', or use fewer features."
+                f"{MAX_BYTES // 2**30} GiB. Use fewer features or classes, or lower 'hidden'. "
+                "In `forget`, --method retrain sends less."
             )
         if tensors:
             content[f"{owner}/arrays"] = record = ArrayRecord()  # given to it, an array is copied

@@ -27,13 +27,17 @@ FIRST_BATCH = 32
 
 @dataclass(frozen=True)
 class Call:
-    """One exchange: `clients` are to run `step` on `order`, with what is `personal` to each."""
+    """One exchange: `clients` are to run `step` on `order`, with what is `personal` to each.
+
+    `reply_bytes` is for a step whose reply is far larger than its order.
+    """
 
     step: Step
     clients: Sequence[str]
     order: Parcel = field(default_factory=Parcel)
     round: int = 0
     personal: Mapping[str, Parcel] = field(default_factory=dict)
+    reply_bytes: int = 0
 
     def order_for(self, client: str) -> Parcel:
         return self.order | self.personal.get(client, Parcel())
@@ -141,14 +145,14 @@ class Federation:
         return messages
 
     def _batch_size(self, call: Call) -> int:
-        if (known := self._reply_bytes.get(call.step.name)) is None:
-            return max(1, min(FIRST_BATCH, IN_FLIGHT_BYTES // wire.size(call.order)))
-        return max(1, IN_FLIGHT_BYTES // known)
+        seen = self._reply_bytes.get(call.step.name, 0)
+        fitting = max(1, IN_FLIGHT_BYTES // max(seen, call.reply_bytes, wire.size(call.order)))
+        return fitting if seen else min(fitting, FIRST_BATCH)
 
     def _count(self, call: Call, parcels: Mapping[str, Parcel]) -> None:
         shared, replies = wire.size(call.order), [wire.size(own) for own in parcels.values()]
         orders = [wire.size(call.order_for(c)) if c in call.personal else shared for c in parcels]
-        self._reply_bytes[call.step.name] = max(replies)
+        self._reply_bytes[call.step.name] = max(self._reply_bytes.get(call.step.name, 0), *replies)
         self.charge(Cost(bytes=sum(orders) + sum(replies)))
 
 

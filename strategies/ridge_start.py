@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import torch
 
+from fedunlearn import wire
 from fedunlearn.models.linear import Mix
 from fedunlearn.rebuild import steps
 from fedunlearn.rebuild.ridge import Ridge, Totals
@@ -53,6 +54,11 @@ class RidgeStart(RoundStrategy):
         self._totals = {name: Totals(self._omega, job.classes) for name in self._mixes}
         self._ridges: dict[str, list[Ridge]] = {}
 
+    @staticmethod
+    def fits_a_message(job: Job, mixes: Sequence[Mix]) -> bool:
+        """The candidates of round 2 grow with features times classes."""
+        return 4 * len(mixes) * len(PENALTIES) * (job.features + 1) * job.classes <= wire.MAX_BYTES
+
     @property
     def best_mix(self) -> Mix:
         return min(self.starts, key=lambda mix: self.starts[mix].loss)
@@ -62,7 +68,8 @@ class RidgeStart(RoundStrategy):
             features, width = self._omega.shape
             sizes = {"features": features, "classes": self._classes, "width": width}
             order = Parcel(values={"mixes": self._mixes, **sizes})
-            return Call(steps.send_sums, self.clients, order, server_round)
+            size = 4 * len(self._mixes) * features * (width + self._classes + 1)
+            return Call(steps.send_sums, self.clients, order, server_round, reply_bytes=size)
         order = Parcel(
             {"candidates": weights}, {"mixes": self._mixes, "temperatures": TEMPERATURES}
         )

@@ -9,6 +9,7 @@ from strategies.fedavg import TrainingRound
 from strategies.job import Job
 from strategies.judging import simplest_of_the_best
 from strategies.linear_fit import LinearFit
+from strategies.ridge_start import RidgeStart
 
 
 def train(
@@ -16,7 +17,11 @@ def train(
 ) -> Weights:
     """A network learns noise from few labels, so on users' columns it must beat linear models."""
     network = job.train(clients, watchers=watchers)
-    if job.settings.tries_linear and isinstance(BACKBONES.load(job.settings.backbone), HoldsLinear):
+    backbone = BACKBONES.load(job.settings.backbone)
+    has_linear = isinstance(backbone, HoldsLinear) and RidgeStart.fits_a_message(
+        job, backbone.mixes
+    )
+    if job.settings.tries_linear and has_linear:
         linear = LinearFit(job, clients)
         if not (linear.reads_like_words and linear.gains_from_smoothing):
             return simplest_of_the_best(

@@ -54,5 +54,5 @@ def local_sums(
     by_node = factors.new_zeros(inputs.graph.size, factors.shape[1]).index_copy_(0, nodes, factors)
     products = mix.transposed_times(inputs, by_node)
     sketch, probed, class_sums = torch.split(products, [width, PROBES, classes], dim=1)
-    sums = {"classes": class_sums, "scatter": probed[:-1].square().mean(dim=1)}
-    return sums | ({"sketch": sketch[:-1]} if width else {})
+    sums = {"classes": class_sums.contiguous(), "scatter": probed[:-1].square().mean(dim=1)}
+    return sums | ({"sketch": sketch[:-1].contiguous()} if width else {})

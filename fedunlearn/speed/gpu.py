@@ -19,9 +19,11 @@ from fedunlearn.models.gat import GAT
 from fedunlearn.models.gcn import GCN
 from fedunlearn.models.gcn_skip import GCN_SKIP
 from fedunlearn.models.inputs import Inputs
+from fedunlearn.models.linear import BLEND
 from fedunlearn.models.sage import SAGE
 from fedunlearn.models.sgc import SGC
 from fedunlearn.randomness import Dice
+from fedunlearn.rebuild.sums import local_sums, safe_nodes, sketching_matrix
 from fedunlearn.speed.baseline import Baseline, as_data
 from fedunlearn.speed.generated import CLASSES, as_graph, draw_client
 from fedunlearn.speed.timing import cores, in_turns
@@ -36,7 +38,7 @@ BACKBONES: dict[str, Backbone] = {
 }
 CPU, CLIENTS, HIDDEN, STEPS, RATE = torch.device("cpu"), 10, 64, 3, 0.01
 # Of a result's length. Adam's first steps follow a gradient's sign, which rounding can turn.
-TOLERANCES = {"logits": 1e-4, "gradient": 1e-3, "training": 5e-2}
+TOLERANCES = {"logits": 1e-4, "gradient": 1e-3, "training": 5e-2, "sums": 1e-3}
 
 
 def draw_clients(nodes: int, *, words: bool) -> list[Graph]:
@@ -52,7 +54,9 @@ def results(backbone: Backbone, graph: Graph, device: torch.device) -> dict[str,
     dice, inputs = Dice(0), Inputs.of(graph, device)
     start = on_device(backbone.initial(graph.features.shape[1], HIDDEN, CLASSES, dice("")), device)
     trained = learning.train(backbone, start, inputs, steps=STEPS, rate=RATE, rng=dice("dropout"))
+    omega = sketching_matrix(graph.features.shape[1], 8, seed=0)
     return {
+        "sums": local_sums(inputs, safe_nodes(inputs), BLEND, omega, dice("probes")),
         "logits": {"all": backbone.logits(start, inputs)},
         "gradient": learning.training_gradient(backbone, start, inputs, dice("dropout")),
         "training": add(trained, start, -1),
@@ -103,8 +107,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--nodes", type=int, default=5000, help="of each of the ten clients")
     parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"], help="cpu rehearses")
     call = parser.parse_args(arguments)
-    if call.nodes < 2 * CLASSES:
-        parser.error(f"--nodes must be at least {2 * CLASSES}")
+    if call.nodes < 5 * CLASSES:
+        parser.error(f"--nodes must be at least {5 * CLASSES}")
     if call.device == "cuda" and not torch.cuda.is_available():
         parser.error(f"torch {torch.__version__} finds no GPU")
     fix_threads()

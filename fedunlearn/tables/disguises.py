@@ -48,11 +48,13 @@ def dates_as_numbers(numbers: NDArray[np.float64]) -> str | None:
     if len(values) < FEW_CELLS:
         return None
     values = values[:: 1 + len(values) // 200]
-    whole = values == np.floor(values)
+    whole, year, month = values % 1 == 0, (values % 1 * 10_000).round(6), values // 1
+    # Rates such as 1.1987 have few months, and 1.2, 2.2 and so on only round years.
+    is_dotted = len(np.unique(month)) >= 6 and (year % 10).any()
     forms = (
         whole & _is_month(values // 10_000, values // 100 % 100) & (values % 100 <= 31),
         whole & _is_month(values // 100, values % 100),
-        _is_month((values % 1 * 10_000).round(6), values // 1),
+        is_dotted & (year % 1 == 0) & _is_month(year, month),
     )
     return _DATES if max(form.mean() for form in forms) >= 0.8 else None
 

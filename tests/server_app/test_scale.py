@@ -3,22 +3,25 @@
 import os
 import threading
 import weakref
+from dataclasses import replace
 
 import pytest
 import torch
 
 from client_app import pool
-from fedunlearn import prediction, training_steps, wire
+from fedunlearn import learning, prediction, training_steps, wire
 from fedunlearn.errors import InputError
 from fedunlearn.memory import BUDGET_VARIABLE
 from fedunlearn.models.gcn import GCN
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.steps import Parcel
 from strategies import federation
+from strategies.exchange import Exchange
 from strategies.fedavg import FedAvg
 from tests.banks import banks, model_in, trained
 from tests.erasing import bank_with_words, request_file, sha256
 from tests.experiments import SHORT, experiment, hashes
+from tests.graphs import CPU, rng, small_graph
 from tests.replies import scripted, weights
 
 
@@ -91,6 +94,28 @@ def test_the_server_holds_only_a_few_updates_at_once(monkeypatch):
     training = FedAvg(scripted(answer, clients), clients, steps=1, rate=0.1)
     assert training.run(weights(*[0.0] * 1000), 2)["w"][0] == pytest.approx(14.5)
     assert (len(most), max(most) <= 4) == (60, True)
+
+
+def test_a_batch_of_small_replies_does_not_make_the_next_batch_large(monkeypatch):
+    monkeypatch.setattr(federation, "IN_FLIGHT_BYTES", 10_000)
+    clients, batches = [f"{number:02}" for number in range(30)], []
+
+    def answer(client, header, order):
+        return Parcel({"sums": weights(*[0.0] * (1 if "02" <= client < "10" else 1000))})
+
+    asking, run = scripted(answer, clients), Exchange.run
+    monkeypatch.setattr(
+        Exchange, "run", lambda self, own: batches.append(len(own)) or run(self, own)
+    )
+    asking.ask(federation.Call(training_steps.describe, clients, reply_bytes=4000))
+    assert batches == [2] * 15
+
+
+def test_a_client_without_training_nodes_returns_a_copy():
+    graph, start = small_graph(), GCN.initial(40, 8, 3, rng())
+    inputs = Inputs.of(replace(graph, parts=0 * graph.parts), CPU)
+    learning.train(GCN, start, inputs, steps=1, rate=0.1, rng=rng())["conv1.weight"].zero_()
+    assert start["conv1.weight"].any()
 
 
 class Spoiler(type(GCN)):

@@ -50,17 +50,25 @@ def test_other_columns_stay_straight(name, tmp_path):
     "spelling",
     [
         *("2021-03-{:02}", "{:02}/03/2021", "{} March 2021", "2021-03-{:02}T09:30:00Z"),
-        *("202103{:02}", "20{:02}03", "03.20{:02}", "20{:02}-Q1"),
+        *("202103{:02}", "20{:02}03", "{0:02}.20{0:02}", "20{:02}-Q1"),
     ],
 )
 @pytest.mark.parametrize("undated", [0, 120])
 def test_a_column_of_dates_is_refused_by_name(spelling, undated, tmp_path):
-    tables, dates = bank("a", 200), [spelling.format(1 + at % 28) for at in range(200)]
+    tables, dates = bank("a", 200), [spelling.format(1 + at % 12) for at in range(200)]
     dates[:undated] = ["0" if dates[0].replace(".", "").isdigit() else "open"] * undated
     nodes = with_column(tables["nodes"], "Opened", dates)
     write_client(tmp_path / "a", tables | {"nodes": nodes})
     (problem,) = understand(tmp_path)[0].findings.problems
     assert "column 'Opened': it holds dates" in problem
+
+
+@pytest.mark.parametrize("cell", ["1.{:04}".format, lambda year: f"{1 + year % 10}.2"])
+def test_decimals_that_look_like_years_are_numbers(cell, tmp_path):
+    tables = bank("a", 200)
+    nodes = with_column(tables["nodes"], "rate", lambda at: cell(1910 + at % 150))
+    write_client(tmp_path / "a", tables | {"nodes": nodes})
+    assert understand(tmp_path)[0].read_as["rate"] == "number"
 
 
 def test_predict_counts_the_categories_that_it_has_not_seen(tmp_path):
