@@ -90,6 +90,7 @@ def main() -> None:
         rows = [
             {Path(name).name: model}
             | {key: fmean(run[model][key] for run in runs) for key in own}
+            | {"least recall": min(run[model]["recall"] for run in runs)}
             | {"AP by seed": " ".join(f"{run[model]['AP']:.2f}" for run in runs)}
             for model, own in runs[0].items()
         ]
