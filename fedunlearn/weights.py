@@ -44,11 +44,11 @@ def average(models: Sequence[Weights], sizes: Iterable[float] | None = None) -> 
 
 def norm(weights: Weights) -> float:
     """The L2 norm over all layers."""
-    return math.sqrt(dot(weights, weights))
+    return math.sqrt(sum(float(own.flatten() @ own.flatten()) for own in weights.values()))
 
 
 def dot(weights: Weights, other: Weights) -> float:
-    return sum(float(value.flatten() @ other[name].flatten()) for name, value in weights.items())
+    return sum(float((value * other[name]).sum()) for name, value in weights.items())
 
 
 def with_norm(weights: Weights, length: float) -> Weights:
