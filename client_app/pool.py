@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import lru_cache
 
-from fedunlearn.devices import fix_threads
+from fedunlearn.devices import cores, fix_threads
 from fedunlearn.steps import Parcel
 
 # Between products a thread needs Python's lock, so quicker clients only get in each other's way.
@@ -27,7 +27,7 @@ def side_by_side(step: str, serve: Callable[[str], Parcel], clients: Sequence[st
         return reply
 
     worth = _seconds.get(step, WORTH_A_THREAD_SECONDS) / WORTH_A_THREAD_SECONDS
-    threads = min(len(os.sched_getaffinity(0)), len(clients), MAX_THREADS, 1 + int(worth))
+    threads = min(cores(), len(clients), MAX_THREADS, 1 + int(worth))
     if threads == 1:
         return list(map(timed, clients))
     futures = [_pool(threads, os.getpid()).submit(timed, client) for client in clients]

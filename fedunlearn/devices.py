@@ -1,5 +1,7 @@
 """Where tensors live, and how many threads work on them."""
 
+import os
+
 import torch
 
 from fedunlearn.errors import InputError
@@ -18,6 +20,10 @@ def pick_device(setting: str) -> torch.device:
             "clients a share with client-resources-num-gpus."
         )
     return torch.device("cpu")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
 
 
 def fix_threads() -> None:

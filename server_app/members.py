@@ -236,8 +236,9 @@ class Members:
 def _test_figures(
     model: Model, replies: Mapping[str, Parcel]
 ) -> tuple[Quality | None, dict[str, Any]]:
-    counts = (total(replies.values(), "counts", name) for name in ("histograms", "answers"))
-    quality = quality_of(model.schema.classes, next(counts), next(counts), model.threshold)
+    histograms = total(replies.values(), "counts", "histograms")
+    all_answers = total(replies.values(), "counts", "answers")
+    quality = quality_of(model.schema.classes, histograms, all_answers, model.threshold)
     answers = {name: reply.arrays["counts"]["answers"].long() for name, reply in replies.items()}
     return quality, {
         "accuracy": quality and quality.accuracy,

@@ -10,13 +10,14 @@ from flwr.serverapp import Grid
 
 from fedunlearn import simulation
 from fedunlearn.console import Console
+from fedunlearn.devices import cores
 from fedunlearn.graphs.datasets import dataset_label, load_dataset
 from fedunlearn.models.gcn import GCN
 from fedunlearn.randomness import Dice
 from fedunlearn.scenario import cast_leavers
 from fedunlearn.settings import ExperimentSettings
 from fedunlearn.speed.settings import SpeedSettings
-from fedunlearn.speed.timing import cores, in_turns, on_one_core, seconds_in_products
+from fedunlearn.speed.timing import in_turns, on_one_core, seconds_in_products
 from fedunlearn.steps import Parcel
 from fedunlearn.tasks import Task
 from fedunlearn.weights import Weights

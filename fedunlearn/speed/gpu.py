@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from fedunlearn import learning
-from fedunlearn.devices import fix_threads
+from fedunlearn.devices import cores, fix_threads
 from fedunlearn.graphs.graph import Graph, Part
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.gat import GAT
@@ -26,7 +26,7 @@ from fedunlearn.randomness import Dice
 from fedunlearn.rebuild.sums import local_sums, safe_nodes, sketching_matrix
 from fedunlearn.speed.baseline import Baseline, as_data
 from fedunlearn.speed.generated import CLASSES, as_graph, draw_client
-from fedunlearn.speed.timing import cores, in_turns
+from fedunlearn.speed.timing import in_turns
 from fedunlearn.weights import Weights, add, average, norm, on_device
 
 BACKBONES: dict[str, Backbone] = {

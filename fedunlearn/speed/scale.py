@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from fedunlearn.console import Console
+from fedunlearn.devices import cores
 from fedunlearn.models.gcn import GCN
 from fedunlearn.options import choose
 from fedunlearn.randomness import Dice
@@ -20,7 +21,6 @@ from fedunlearn.speed.baseline import Baseline, as_data
 from fedunlearn.speed.generated import CLASSES, as_graph, draw_client
 from fedunlearn.speed.output import Rows, folder_for, write_measurements
 from fedunlearn.speed.settings import ScaleSettings
-from fedunlearn.speed.timing import cores
 from fedunlearn.store.manifest import read_manifest
 
 GROWTH_ROUNDS, SETTLED_FROM = 20, 20

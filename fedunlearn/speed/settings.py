@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from fedunlearn.options import Listed, Options
-from fedunlearn.settings import ExperimentSettings
+from fedunlearn.settings import ExperimentSettings, Seed
 
 
 class SpeedSettings(Options):
@@ -12,7 +12,7 @@ class SpeedSettings(Options):
     hidden: int = 64
     local_steps: int = 3
     rounds: int = Field(40, ge=1)
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: Seed = 0
     out: str = Field("results/speed", min_length=1)
 
     def experiments(self) -> list[ExperimentSettings]:

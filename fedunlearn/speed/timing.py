@@ -10,6 +10,8 @@ from statistics import median
 
 import torch
 
+from fedunlearn.devices import cores
+
 _PRODUCTS = ("aten::mm", "aten::addmm", "aten::embedding_bag")
 
 
@@ -32,10 +34,6 @@ def seconds_in_products(run: Callable[[], object]) -> float:
     with torch.autograd.profiler.profile() as profile:
         run()
     return float(sum(e.cpu_time_total for e in profile.key_averages() if e.key in _PRODUCTS)) / 1e6
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0))
 
 
 @contextmanager
