@@ -3,8 +3,8 @@
 import torch_geometric  # noqa: F401
 
 from client_app.app import app
-from fedunlearn.deployment.site import SiteHolding
-from fedunlearn.tables.holding import TableHolding
+from fedunlearn.member.holding import TableHolding
+from fedunlearn.member.site import SiteHolding
 
 SiteHolding.read_graph = TableHolding.read_graph  # type: ignore[method-assign]
 

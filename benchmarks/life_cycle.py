@@ -23,8 +23,8 @@ from fedunlearn import api
 from fedunlearn.devices import fix_threads
 from fedunlearn.graphs.datasets import dataset_label, load_dataset
 from fedunlearn.graphs.graph import Graph, Part
-from fedunlearn.scenario import deal, leaver_names
 from fedunlearn.settings import ExperimentSettings
+from fedunlearn.simulation.scenario import deal, leaver_names
 from fedunlearn.store.manifest import read_manifest
 from fedunlearn.tables.writing import write_graph
 

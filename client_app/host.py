@@ -14,18 +14,18 @@ from typing import Protocol
 from flwr.app import Context
 
 from fedunlearn.catalog import BACKBONES
-from fedunlearn.deployment.cache import purge_graph
-from fedunlearn.deployment.site import SiteHolding
 from fedunlearn.errors import InputError
 from fedunlearn.files import make_private_folder
+from fedunlearn.member.cache import purge_graph
+from fedunlearn.member.holding import Briefing, TableHolding
+from fedunlearn.member.site import SiteHolding
+from fedunlearn.member.source import Source
 from fedunlearn.memory import Shelf
 from fedunlearn.randomness import Dice
 from fedunlearn.steps import Client
-from fedunlearn.store.ledger import Marks
 from fedunlearn.store.states import state_of
-from fedunlearn.tables.holding import Briefing, TableHolding
-from fedunlearn.tables.source import Source
 from fedunlearn.tasks import Task
+from fedunlearn.vocabulary import Marks
 from fedunlearn.wire import IN_PROCESS, Header
 
 
@@ -87,7 +87,7 @@ class SimulationHost:
     """Its briefing is an experiment's settings, which change in the course of a suite."""
 
     def __init__(self, processes: int) -> None:
-        from fedunlearn.simulation import Simulation
+        from fedunlearn.simulation.clients import Simulation
 
         self._simulation = Simulation(processes)
 

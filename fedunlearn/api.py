@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
 
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.store.integrity import Replay, Verification, alterations, why_no_replay
-from fedunlearn.store.ledger import Erasure, PartKind
 from fedunlearn.store.manifest import COPY, read_manifest, read_trained
 from fedunlearn.store.plan import Plan
 from fedunlearn.store.status import CurrentModel, Status
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tasks import Arguments, Task
+from fedunlearn.vocabulary import Erasure, PartKind
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data
 
-    from fedunlearn.deployment.copy import Copy
-    from fedunlearn.deployment.desk import Desk, Filed
+    from fedunlearn.member.copy import Copy
+    from fedunlearn.member.desk import Desk, Filed
     from fedunlearn.prediction import Prediction
     from fedunlearn.report.content import Report
     from fedunlearn.tables.report import CheckReport
@@ -136,7 +136,7 @@ class State(_HoldsModel):
         return self._desk().file(_absolute(data), *named, dry_run=dry_run)
 
     def _desk(self) -> "Desk":
-        from fedunlearn.deployment.desk import Desk
+        from fedunlearn.member.desk import Desk
 
         return Desk(self.path)
 
@@ -273,7 +273,7 @@ class Store(_HoldsModel):
         return self._federation or known.federation or Deployment(known.superlink)
 
     def _read(self) -> "Copy":
-        from fedunlearn.deployment.copy import Copy
+        from fedunlearn.member.copy import Copy
         from fedunlearn.store.reader import read_model
 
         manifest, model = read_model(self.path)

@@ -16,7 +16,7 @@ from fedunlearn.graphs.partition import PARTITIONS
 from fedunlearn.graphs.poison import FORMS
 from fedunlearn.graphs.protocols import PROTOCOLS
 from fedunlearn.options import Listed, Options, choose
-from fedunlearn.store.ledger import Kind
+from fedunlearn.vocabulary import Kind
 
 # Flower's run config has no null, so for these keys AUTO stands for the protocol's default.
 BY_PROTOCOL = frozenset(sanity.defaults("clean", "injection", "citeseer"))

@@ -8,8 +8,8 @@ from typing import Any
 from fedunlearn.errors import InputError
 from fedunlearn.options import choose, read_list
 from fedunlearn.records import Record
-from fedunlearn.store.ledger import PartKind
 from fedunlearn.tables.columns import Columns
+from fedunlearn.vocabulary import PartKind
 
 SERVER_APP = "server_app.app:app"
 CLIENT_APP = "client_app.app:app"
@@ -71,7 +71,7 @@ class Task:
 
     Attributes:
         task: a name from `server_app.app.TASKS`.
-        console: the folder of a command that follows the task; see `fedunlearn.relay`.
+        console: the folder of a command that follows the task; see `fedunlearn.engines.relay`.
         store: the folder that a task of the life cycle works on.
         federation: its clients' folders. Without them, they are members of a deployment.
         superlink: the name of that deployment's connection, for the store to remember.

@@ -38,7 +38,7 @@ class Header:
 
     `briefing` tells a client how to read its tables, or to simulate its graph. `fingerprints` has
     those of its tables as they were when the task began; the task's first order has none.
-    `marks` says which of a client's erasures hold; see `fedunlearn.store.ledger.Marks`.
+    `marks` says which of a client's erasures hold; see `fedunlearn.vocabulary.Marks`.
     """
 
     step: str

@@ -10,10 +10,10 @@ from flwr.serverapp import Grid, ServerApp
 
 from fedunlearn.console import Console
 from fedunlearn.devices import fix_threads
+from fedunlearn.engines.relay import report_to
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.offline import in_flower_process
 from fedunlearn.options import choose
-from fedunlearn.relay import report_to
 from fedunlearn.tasks import RESULT, Task
 from server_app.bench import run_bench
 from server_app.copies import run_rebind

@@ -10,16 +10,17 @@ from typing import Any
 
 from flwr.serverapp import Grid
 
-from fedunlearn import simulation, training_steps
+from fedunlearn import training_steps
 from fedunlearn.console import Console
 from fedunlearn.errors import DivergedError, FedunlearnError, InputError
 from fedunlearn.graphs.datasets import dataset_label
 from fedunlearn.personal import mean_over, own_part
 from fedunlearn.results.figures import LABELS
-from fedunlearn.scenario import client_names, leaver_names
 from fedunlearn.settings import ExperimentSettings
+from fedunlearn.simulation.clients import count_touched, score_probes
+from fedunlearn.simulation.scenario import client_names, leaver_names
 from fedunlearn.steps import Parcel
-from fedunlearn.store.ledger import Marks
+from fedunlearn.vocabulary import Marks
 from fedunlearn.weights import Weights, sha256
 from strategies.auditing import Before, audit
 from strategies.federation import Call, Federation
@@ -103,7 +104,7 @@ class Contest:
                     f"the {group} have no '{part}' nodes."
                 )
         if not request.leavers:
-            touched = federation.ask(Call(simulation.count_touched, request.members))
+            touched = federation.ask(Call(count_touched, request.members))
             holders = [name for name, reply in touched.items() if reply.values["touched"]]
             if not holders:
                 raise InputError(f"with seed {seed}, no client holds any of what is to be erased.")
@@ -169,7 +170,7 @@ class Contest:
         """A figure is None where no node counts for it, as when all are of the target class."""
         clients = self._request.remaining
         own = {client: Parcel({"model": own_part(model, client)}) for client in clients}
-        call = Call(simulation.score_probes, clients, personal=own)
+        call = Call(score_probes, clients, personal=own)
         replies = list(self._job.federation.ask(call).values())
         pooled = {
             figure: pool_scores(reply.values[figure] for reply in replies)["accuracy"]

@@ -9,9 +9,9 @@ from fedunlearn.deployment.keys import fingerprint, read_public_key
 from fedunlearn.errors import InputError, with_remedy
 from fedunlearn.options import choose
 from fedunlearn.settings import StoreSettings
-from fedunlearn.store.ledger import bound_keys, inexact, unserved
 from fedunlearn.store.manifest import read_manifest
 from fedunlearn.store.reader import read_model
+from fedunlearn.store.standing import bound_keys, inexact, unserved
 from fedunlearn.store.writer import Writer, writing
 from fedunlearn.tasks import Task
 from server_app.members import Members

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from fedunlearn.erasure import steps
 from fedunlearn.errors import InputError
+from fedunlearn.member import erasing
 from fedunlearn.steps import Parcel
-from fedunlearn.store.ledger import Erasure, Marks
 from fedunlearn.tasks import Arguments
+from fedunlearn.vocabulary import Erasure, Marks
 from strategies.federation import Call, Federation
 
 
@@ -14,19 +14,19 @@ def read_request(federation: Federation, given: Arguments) -> tuple[list[Erasure
     """Have the clients `at` read the user's file. Returns what they found, and their notes."""
     order = Parcel(values={"kind": given.kind, "file": given.file})
     replies = [
-        own.values for own in federation.ask(Call(steps.read_request, given.at, order)).values()
+        own.values for own in federation.ask(Call(erasing.read_request, given.at, order)).values()
     ]
     notes = [note for reply in replies for note in reply["notes"]]
     return [Erasure(**reply["erasure"]) for reply in replies], notes
 
 
 def file_request(federation: Federation, clients: Sequence[str]) -> None:
-    federation.ask(Call(steps.file_request, clients))
+    federation.ask(Call(erasing.file_request, clients))
 
 
 def unknown_requests(federation: Federation, clients: Sequence[str]) -> list[Erasure]:
     """Those that come after the federation's marks. No client can file one for another."""
-    replies = federation.ask(Call(steps.list_requests, clients))
+    replies = federation.ask(Call(erasing.list_requests, clients))
     return [
         Erasure(**erasure | {"client": name})
         for name, reply in replies.items()
@@ -35,14 +35,14 @@ def unknown_requests(federation: Federation, clients: Sequence[str]) -> list[Era
 
 
 def require_same_ids(federation: Federation, clients: Sequence[str]) -> None:
-    if erasing := [name for name in clients if federation.marks.get(name, Marks()).now]:
-        federation.ask(Call(steps.require_same_ids, erasing))
+    if concerned := [name for name in clients if federation.marks.get(name, Marks()).now]:
+        federation.ask(Call(erasing.require_same_ids, concerned))
 
 
 def require_erased_data(
     federation: Federation, holders: Sequence[str], method: str, exact: str
 ) -> None:
-    for name, reply in federation.ask(Call(steps.count_absent_items, holders)).items():
+    for name, reply in federation.ask(Call(erasing.count_absent_items, holders)).items():
         if absent := reply.values["absent"]:
             raise InputError(
                 f"{name}: {absent:,} of the items to erase are not in its tables, or are erased "

@@ -9,16 +9,16 @@ from flwr.serverapp import Grid
 from fedunlearn.console import Console
 from fedunlearn.errors import FedunlearnError, InputError, with_remedy
 from fedunlearn.steps import Parcel
-from fedunlearn.store.ledger import unserved
 from fedunlearn.store.reader import read_histories, read_model
+from fedunlearn.store.standing import unserved
 from fedunlearn.store.writer import Writer, writing
 from fedunlearn.tables.agreement import NO_SUCH_COLUMN, absent_columns
 from fedunlearn.tables.spelling import column_key
 from fedunlearn.tasks import Task
 from server_app import erasures
 from server_app.copies import send_copies
-from server_app.joining import notes_on_members
 from server_app.members import Members, require_folders, seating_of
+from server_app.membership import notes_on_members
 from server_app.refusals import default_method
 from server_app.requests import Filed, Work, decide
 from server_app.service import Service

@@ -7,20 +7,21 @@ from typing import Any
 from flwr.serverapp import Grid
 
 from fedunlearn.console import Console
-from fedunlearn.deployment.site import end_task, keep_model
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.graphs.graph import Part
+from fedunlearn.member import holding
+from fedunlearn.member.site import end_task, keep_model
 from fedunlearn.quality.curves import quality_of
 from fedunlearn.quality.figures import Quality
 from fedunlearn.quality.steps import count_scores
 from fedunlearn.settings import StoreSettings
 from fedunlearn.steps import Parcel, Step
 from fedunlearn.store.checkpoints import Checkpoints
-from fedunlearn.store.ledger import Delivered, Marks, Provenance, Tested, bound_keys
+from fedunlearn.store.ledger import Delivered, Tested
 from fedunlearn.store.manifest import CHECKPOINTS, Manifest
+from fedunlearn.store.standing import bound_keys
 from fedunlearn.store.tensors import Model
 from fedunlearn.store.writer import Writer
-from fedunlearn.tables import holding
 from fedunlearn.tables.agreement import Agreement, agree
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.findings import refusal
@@ -28,9 +29,10 @@ from fedunlearn.tables.schema import Schema
 from fedunlearn.tables.survey import Survey
 from fedunlearn.tasks import Task
 from fedunlearn.versions import library_versions
+from fedunlearn.vocabulary import Marks, Provenance
+from strategies.choosing import total
 from strategies.federation import Call, Cost, Federation
 from strategies.job import Job
-from strategies.judging import total
 from strategies.roster import Roster
 from strategies.seating import Seating, seat_clients
 

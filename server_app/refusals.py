@@ -7,8 +7,9 @@ from fedunlearn.catalog import BACKBONES
 from fedunlearn.errors import InputError
 from fedunlearn.models.linear import HoldsLinear
 from fedunlearn.settings import StoreSettings
-from fedunlearn.store.ledger import Erasure, Requested
+from fedunlearn.store.ledger import Requested
 from fedunlearn.store.manifest import Manifest
+from fedunlearn.vocabulary import Erasure
 from strategies.method import Method
 from strategies.request import Request
 

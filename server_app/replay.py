@@ -9,15 +9,16 @@ from fedunlearn.console import Console
 from fedunlearn.errors import FedunlearnError
 from fedunlearn.settings import ReplaySettings, StoreSettings
 from fedunlearn.store.integrity import Replay, why_no_replay
-from fedunlearn.store.ledger import Replayed, Served, as_last_recorded
+from fedunlearn.store.ledger import Replayed, Served
 from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.reader import read_model
+from fedunlearn.store.standing import as_last_recorded
 from fedunlearn.store.tensors import Model
 from fedunlearn.store.writer import writing
 from fedunlearn.tasks import Task
 from fedunlearn.versions import library_versions
 from server_app.members import Members, require_folders, seating_of
-from strategies.judging import threshold_for
+from strategies.choosing import threshold_for
 from strategies.method import Past, load_method
 from strategies.request import Request
 

@@ -9,19 +9,14 @@ from fedunlearn.dates import read_past_date
 from fedunlearn.errors import InputError, with_remedy
 from fedunlearn.options import choose
 from fedunlearn.settings import StoreSettings
-from fedunlearn.store.ledger import (
-    Erasure,
-    Requested,
-    as_last_recorded,
-    request_states,
-    subject_of,
-    unserved,
-)
+from fedunlearn.store.ledger import Requested
 from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.plan import Plan
+from fedunlearn.store.standing import as_last_recorded, request_states, unserved
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tasks import Arguments, Task
-from server_app.joining import joiners_of
+from fedunlearn.vocabulary import Erasure, subject_of
+from server_app.membership import joiners_of
 from server_app.refusals import check_approximate, check_audit, check_histories, default_method
 from strategies.method import Method, check_settings, histories_to_keep, load_method, require_serves
 from strategies.request import Request

@@ -8,18 +8,19 @@ from fedunlearn.catalog import HISTORIES
 from fedunlearn.engines.processes import under_superlink_with_database
 from fedunlearn.errors import with_remedy
 from fedunlearn.steps import Parcel
-from fedunlearn.store.ledger import Provenance, Served, Updating
+from fedunlearn.store.ledger import Served, Updating
 from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.plan import changed_tables
 from fedunlearn.store.tensors import Histories, Model
 from fedunlearn.store.writer import Writer
 from fedunlearn.tables.agreement import Agreement, absent_columns, check_learnable
+from fedunlearn.vocabulary import Provenance
 from server_app.members import Members
 from server_app.requests import Work
 from strategies.auditing import Before, audit
+from strategies.choosing import threshold_for
 from strategies.history import Trained
 from strategies.job import Job
-from strategies.judging import threshold_for
 from strategies.method import Outcome, Past, histories_to_keep
 from strategies.recovery import recover
 

@@ -8,14 +8,14 @@ from typing import Any
 import torch
 from flwr.serverapp import Grid
 
-from fedunlearn import simulation
 from fedunlearn.console import Console
 from fedunlearn.devices import cores
 from fedunlearn.graphs.datasets import dataset_label, load_dataset
 from fedunlearn.models.gcn import GCN
 from fedunlearn.randomness import Dice
-from fedunlearn.scenario import cast_leavers
 from fedunlearn.settings import ExperimentSettings
+from fedunlearn.simulation.clients import score_probes
+from fedunlearn.simulation.scenario import cast_leavers
 from fedunlearn.speed.settings import SpeedSettings
 from fedunlearn.speed.timing import in_turns, on_one_core, seconds_in_products
 from fedunlearn.steps import Parcel
@@ -55,7 +55,7 @@ class _Ours:
         self._model = self._training.run(self._model, ROUNDS_A_TURN)
 
     def accuracy(self) -> float:
-        call = Call(simulation.score_probes, self._training.clients, Parcel({"model": self._model}))
+        call = Call(score_probes, self._training.clients, Parcel({"model": self._model}))
         replies = self._training.federation.ask(call).values()
         return pool_scores(reply.values["accuracy"] for reply in replies)["accuracy"]
 

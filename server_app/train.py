@@ -9,8 +9,9 @@ from flwr.serverapp import Grid
 from fedunlearn.console import Console
 from fedunlearn.errors import DivergedError, FedunlearnError, InputError, with_remedy
 from fedunlearn.settings import StoreSettings
-from fedunlearn.store.ledger import Trained, bound_keys
+from fedunlearn.store.ledger import Trained
 from fedunlearn.store.manifest import FORMAT, MANIFEST, Manifest, read_manifest
+from fedunlearn.store.standing import bound_keys
 from fedunlearn.store.tensors import Model
 from fedunlearn.store.writer import create, require_vacant, writing
 from fedunlearn.tables.agreement import Agreement, check_first_model
@@ -22,7 +23,7 @@ from fedunlearn.tasks import Task
 from server_app.members import Members
 from server_app.requests import taking_part
 from strategies import history
-from strategies.judging import threshold_for
+from strategies.choosing import threshold_for
 from strategies.method import check_settings, histories_to_keep
 from strategies.roster import Roster
 from strategies.seating import Seating, seat_clients

@@ -15,7 +15,7 @@ from fedunlearn.console import Console
 from fedunlearn.errors import DivergedError, FedunlearnError
 from fedunlearn.steps import Parcel, Step
 from fedunlearn.store.checkpoints import Checkpoints
-from fedunlearn.store.ledger import Marks
+from fedunlearn.vocabulary import Marks
 from fedunlearn.weights import is_finite
 from strategies.exchange import Exchange, by_seat
 from strategies.seating import Seat, Seating

@@ -9,7 +9,7 @@ from fedunlearn.errors import InputError
 from fedunlearn.options import Options, choose
 from fedunlearn.settings import Settings, StoreSettings
 from fedunlearn.steps import Step
-from fedunlearn.store.ledger import Kind
+from fedunlearn.vocabulary import Kind
 from fedunlearn.weights import Weights
 from strategies.history import History, Records
 from strategies.job import Job, check_extensions, trainer_of

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from fedunlearn.catalog import BACKBONES
 from fedunlearn.models.linear import HoldsLinear
 from fedunlearn.weights import Weights
+from strategies.choosing import simplest_of_the_best
 from strategies.fedavg import TrainingRound
 from strategies.job import Job
-from strategies.judging import simplest_of_the_best
 from strategies.linear_fit import LinearFit
 from strategies.ridge_start import RidgeStart
 

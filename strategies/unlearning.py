@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 
-from fedunlearn.privacy import Privacy
 from fedunlearn.regen import steps
 from fedunlearn.regen.options import RegenOptions
+from fedunlearn.regen.privacy import Privacy
 from fedunlearn.sampling import Rule
 from fedunlearn.steps import Parcel
 from fedunlearn.weights import Weights, add, scale

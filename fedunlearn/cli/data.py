@@ -48,8 +48,8 @@ def example(call: argparse.Namespace) -> None:
 def split(call: argparse.Namespace) -> None:
     """deal a data set out to clients, and write their tables"""
     from fedunlearn.graphs.datasets import load_dataset
-    from fedunlearn.scenario import deal
     from fedunlearn.settings import ExperimentSettings, SplitSettings
+    from fedunlearn.simulation.scenario import deal
     from fedunlearn.tables.writing import write_graph
 
     given = given_settings(call, "dataset")

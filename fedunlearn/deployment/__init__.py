@@ -1,5 +1,1 @@
-"""Members on machines of their own. See `docs/deployment.md`.
-
-`trial`, `certificates` and `services` set the machines up. `site`, `cache` and `copy` run at a
-member, and `keys` tells members apart.
-"""
+"""Setting up and running the machines of a deployment. See `docs/deployment.md`."""

@@ -20,8 +20,8 @@ from flwr.proto.federation_config_pb2 import SimulationConfig
 from flwr.supercore.control import ControlHttpClient
 
 from fedunlearn.engines.control import START_SECONDS, control_of
+from fedunlearn.engines.relay import Listener, listening
 from fedunlearn.errors import FedunlearnError, InputError
-from fedunlearn.relay import Listener, listening
 from fedunlearn.tasks import CLIENT_APP, SERVER_APP, RunConfig, Task
 from fedunlearn.versions import source_files
 

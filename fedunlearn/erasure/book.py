@@ -17,8 +17,8 @@ from filelock import FileLock
 
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.files import remove, written_whole
-from fedunlearn.store.ledger import Erasure, PartKind
 from fedunlearn.tables.exclusions import Exclusions, Pseudonyms
+from fedunlearn.vocabulary import Erasure, PartKind
 
 FOLDER, KEY, HELD = "erasures", "key", "held.npy"
 _FILINGS = "[0-9]*.*.npy"

@@ -3,11 +3,11 @@
 import numpy as np
 
 from fedunlearn.erasure.book import Book
-from fedunlearn.store.ledger import PartKind
 from fedunlearn.tables.columns import SPLIT
 from fedunlearn.tables.exclusions import Pseudonyms, pseudonyms
 from fedunlearn.tables.folder import Tables
 from fedunlearn.tables.nodes import Nodes
+from fedunlearn.vocabulary import PartKind
 
 
 def names_in(tables: Tables, key: bytes) -> Pseudonyms:

@@ -10,18 +10,18 @@ from pathlib import Path
 
 import numpy as np
 
-from fedunlearn.erasure.book import Filing
+from fedunlearn.erasure.book import Book, Filing
 from fedunlearn.erasure.contents import count_absent, names_in
 from fedunlearn.errors import InputError
-from fedunlearn.store.ledger import PartKind
 from fedunlearn.tables.cells import Cells
 from fedunlearn.tables.exclusions import Exclusions, Pseudonyms, Role, pseudonyms
 from fedunlearn.tables.findings import Findings
+from fedunlearn.tables.folder import Tables
 from fedunlearn.tables.links import ENDS
 from fedunlearn.tables.reading import UnreadableError, read_cells
-from fedunlearn.tables.source import Source
 from fedunlearn.tables.spelling import column_key, fold
 from fedunlearn.tables.table import Table, find_header, named_table, table_below
+from fedunlearn.vocabulary import PartKind
 
 _COLUMNS = {"nodes": ("id",), "edges": ENDS, "features": ("id", "feature")}
 _NEVER_HELD = (
@@ -42,13 +42,11 @@ class Draft:
     ids: Pseudonyms
 
 
-def draft_request(source: Source, kind: PartKind, path: Path) -> Draft:
-    book, tables = source.book, source.tables(source.book.last_mark)
+def draft_request(book: Book, tables: Tables, id_column: str, kind: PartKind, path: Path) -> Draft:
+    """`tables` are without all that the book has erased."""
     held = np.union1d(book.held(), names_in(tables, book.key))
-    table, keys = _read(
-        path, kind, column_key(source.columns.id), Exclusions(book.key, {"nodes": held})
-    )
-    finder = _Finder(table, book.key, held, source.client)
+    table, keys = _read(path, kind, column_key(id_column), Exclusions(book.key, {"nodes": held}))
+    finder = _Finder(table, book.key, held, book.client)
     ends = [finder.ids(key) for key in keys if key != "feature"]
     items = finder.features(ends[0]) if kind == "features" else reduce(np.add, ends)
     if table.findings.problems:
@@ -57,14 +55,14 @@ def draft_request(source: Source, kind: PartKind, path: Path) -> Draft:
         raise InputError("\n".join(problems))
     ids = pseudonyms(book.key, "id", tables.nodes.ids if tables.nodes else ())
     if len(ids) and np.isin(ids, items).all():
-        raise InputError(f"{path} names every node of {source.client}. Forget the client instead.")
+        raise InputError(f"{path} names every node of {book.client}. Forget the client instead.")
 
     earlier, notes = list(book.filings), []
     if (filing := book.add(kind, items)) in earlier:
-        notes.append(f"{source.client}: this very request has been filed before.")
+        notes.append(f"{book.client}: this very request has been filed before.")
     elif absent := count_absent(kind, filing.items, tables, book.key):
         notes.append(
-            f"{source.client}: not in its tables now, or erased already: {absent:,} of the {kind} "
+            f"{book.client}: not in its tables now, or erased already: {absent:,} of the {kind} "
             "named. If any comes back, it stays out."
         )
     return Draft(filing, notes, np.concatenate(ends))

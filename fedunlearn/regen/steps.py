@@ -1,10 +1,10 @@
 """The client steps of ReGEnUnlearn."""
 
 from fedunlearn.graphs.graph import Part
-from fedunlearn.privacy import Privacy, release
 from fedunlearn.regen.ascent import ascend
 from fedunlearn.regen.options import RegenOptions
 from fedunlearn.regen.policy import episode
+from fedunlearn.regen.privacy import Privacy, release
 from fedunlearn.regen.prompt import tune_prompts
 from fedunlearn.regen.reinforce import Environment, improve_policy
 from fedunlearn.replies import require_arrays, require_update, shapes_of

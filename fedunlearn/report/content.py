@@ -10,6 +10,7 @@ from fedunlearn.records import Record
 from fedunlearn.store import ledger
 from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.reader import read_model
+from fedunlearn.store.standing import RequestState, as_last_recorded
 from fedunlearn.store.status import Status
 
 
@@ -22,7 +23,7 @@ class Effect(Record):
     after: float | None
 
 
-class RequestReport(ledger.RequestState):
+class RequestReport(RequestState):
     """The fields from `served` on are empty until there is a new model.
 
     Attributes:
@@ -101,9 +102,9 @@ class Report(Record):
         )
 
 
-def _request(manifest: Manifest, state: ledger.RequestState) -> RequestReport:
+def _request(manifest: Manifest, state: RequestState) -> RequestReport:
     entries = manifest.ledger
-    asked = ledger.as_last_recorded(entries)[state.id]
+    asked = as_last_recorded(entries)[state.id]
     report = RequestReport(**dict(state), reference=asked.reference, received=asked.received)
     models = [(at, entry) for at, entry in enumerate(entries) if isinstance(entry, ledger.NewModel)]
     for (_, previous), (at, served) in pairwise(models):

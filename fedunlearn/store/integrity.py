@@ -6,8 +6,9 @@ from typing import Literal
 
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.records import Record
-from fedunlearn.store.ledger import NewModel, Served, request_states, unserved
+from fedunlearn.store.ledger import NewModel, Served
 from fedunlearn.store.manifest import CHECKPOINTS, CLIENTS, MODELS, Manifest, StoredFile
+from fedunlearn.store.standing import request_states, unserved
 
 
 class Replay(Record):

@@ -10,22 +10,10 @@ from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.files import written_whole
 from fedunlearn.quality.figures import Quality
 from fedunlearn.records import Record
-from fedunlearn.store.ledger import (
-    Bound,
-    Entry,
-    Erasure,
-    Marks,
-    NewModel,
-    Provenance,
-    Requested,
-    Updating,
-    bound_keys,
-    copies,
-    residue,
-    served_marks,
-    unserved,
-)
+from fedunlearn.store.ledger import Bound, Entry, NewModel, Requested, Updating
+from fedunlearn.store.standing import bound_keys, copies, residue, served_marks, unserved
 from fedunlearn.tables.columns import Columns
+from fedunlearn.vocabulary import Erasure, Marks, Provenance
 
 # Each format only adds to the one before, so an older store opens as it is.
 FORMAT = 4

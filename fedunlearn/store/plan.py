@@ -3,7 +3,7 @@
 from datetime import date
 
 from fedunlearn.records import Record
-from fedunlearn.store.ledger import Erasure, Guarantee, subject_of
+from fedunlearn.vocabulary import Erasure, Guarantee, subject_of
 
 _MEANINGS = {
     "exact": (

@@ -7,7 +7,9 @@ from tabulate import tabulate
 
 from fedunlearn.quality.figures import Quality
 from fedunlearn.records import Record
-from fedunlearn.store.ledger import (
+from fedunlearn.store.manifest import Manifest
+from fedunlearn.store.plan import OTHER_COPIES
+from fedunlearn.store.standing import (
     RequestState,
     as_last_recorded,
     inexact,
@@ -15,8 +17,6 @@ from fedunlearn.store.ledger import (
     request_states,
     residue,
 )
-from fedunlearn.store.manifest import Manifest
-from fedunlearn.store.plan import OTHER_COPIES
 
 
 class CurrentModel(Record):

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fedunlearn.graphs.graph import UNLABELLED, Graph, Part, undirected
-from fedunlearn.tables.findings import counted
 from fedunlearn.tables.folder import Tables
 from fedunlearn.tables.names import check_spellings, read_categories, read_labels
 from fedunlearn.tables.nodes import NO_LABEL_COLUMN, Nodes
@@ -16,6 +15,7 @@ from fedunlearn.tables.numbers import read_numbers
 from fedunlearn.tables.parts import assign_parts
 from fedunlearn.tables.schema import CategoryColumn, NumberColumn, Schema, SparseBlock
 from fedunlearn.tables.spelling import fold
+from fedunlearn.vocabulary import counted
 
 # In a column's own units. A new export may hold what the scale was never fitted to.
 MAX_FEATURE = 1e6

@@ -28,7 +28,3 @@ def refusal(problems: list[str]) -> InputError:
     if len(problems) == 1:
         return InputError(problems[0])
     return InputError("\n- ".join([f"the tables have {len(problems)} problems:", *problems]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

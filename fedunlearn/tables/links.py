@@ -9,12 +9,13 @@ from scipy import sparse
 from fedunlearn.graphs.graph import Indices
 from fedunlearn.tables.cells import Cells, Column
 from fedunlearn.tables.exclusions import Exclusions
-from fedunlearn.tables.findings import Findings, counted
+from fedunlearn.tables.findings import Findings
 from fedunlearn.tables.identifiers import FEW_CELLS, MAIL
 from fedunlearn.tables.nodes import Nodes, one_column_cause
 from fedunlearn.tables.numbers import read_numbers
 from fedunlearn.tables.spelling import doubtful_pair, fold
 from fedunlearn.tables.table import Table, find_header, named_table, table_below
+from fedunlearn.vocabulary import counted
 
 ENDS = ("source", "target")
 _GROUPED = re.compile(r"\d{1,3}([, ']\d{3})+")

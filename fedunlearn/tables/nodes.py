@@ -9,10 +9,11 @@ from fedunlearn.graphs.graph import Indices
 from fedunlearn.tables.cells import Cells, Column
 from fedunlearn.tables.columns import SPLIT, Columns
 from fedunlearn.tables.exclusions import Exclusions
-from fedunlearn.tables.findings import Findings, counted
+from fedunlearn.tables.findings import Findings
 from fedunlearn.tables.numbers import Readings
 from fedunlearn.tables.spelling import column_key, fold
 from fedunlearn.tables.table import Table, find_header, table_below
+from fedunlearn.vocabulary import counted
 
 NO_LABEL_COLUMN = (
     "it has no column '{}'. Name the column of classes with --label-column, or add an empty one."

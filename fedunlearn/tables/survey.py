@@ -18,7 +18,6 @@ from fedunlearn.tables.coarsening import (
     without_extremes,
 )
 from fedunlearn.tables.disguises import dates_as_numbers, disguised_as_numbers, disguised_as_text
-from fedunlearn.tables.findings import counted
 from fedunlearn.tables.folder import Tables
 from fedunlearn.tables.identifiers import mostly_differ, suspect_name, suspect_numbers, suspect_text
 from fedunlearn.tables.links import SparseFeatures
@@ -28,6 +27,7 @@ from fedunlearn.tables.numbers import Readings, plain_numbers, read_numbers
 from fedunlearn.tables.parts import assign_parts
 from fedunlearn.tables.spelling import commonest_spellings
 from fedunlearn.tables.tails import Tail, heavy_tail
+from fedunlearn.vocabulary import counted
 
 MAX_CLASSES, MAX_CATEGORIES, MAX_SPARSE = 1000, 10_000, 500_000
 # A category or sparse feature that one node alone has could name that node.

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from fedunlearn.graphs.graph import Indices
 from fedunlearn.tables.cells import Cells, Column
-from fedunlearn.tables.findings import Findings, counted
+from fedunlearn.tables.findings import Findings
 from fedunlearn.tables.reading import MAX_TITLE_ROWS
 from fedunlearn.tables.spelling import column_key
+from fedunlearn.vocabulary import counted
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,9 +2,9 @@
 
 from fedunlearn.rebuild import steps
 from fedunlearn.rebuild.options import RebuildOptions
+from strategies.choosing import simplest_of_the_best
 from strategies.fedadam import FedAdam
 from strategies.job import MAX_ROUNDS, Job
-from strategies.judging import simplest_of_the_best
 from strategies.linear_fit import LinearFit, linear_backbone
 from strategies.method import Method, Outcome, Past
 from strategies.request import Request

@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import partial
 
 from fedunlearn.options import Options
-from fedunlearn.privacy import Privacy
 from fedunlearn.regen import steps
 from fedunlearn.regen.options import RegenOptions
+from fedunlearn.regen.privacy import Privacy
 from fedunlearn.sampling import Rule
 from fedunlearn.weights import Weights
 from strategies.history import SHARED, Sampler

@@ -7,8 +7,8 @@ from training, which it has seen already.
 from dataclasses import asdict, replace
 
 from fedunlearn.options import Options
-from fedunlearn.privacy import Privacy
 from fedunlearn.regen.options import RegenDpOptions
+from fedunlearn.regen.privacy import Privacy
 from fedunlearn.settings import Settings
 from fedunlearn.weights import Weights, add, average, norm, with_norm
 from strategies.history import Sampler, UpdateSums

@@ -5,7 +5,7 @@ import torch
 from scipy.stats import norm as gaussian
 from torch.testing import assert_close
 
-from fedunlearn.privacy import Privacy, release
+from fedunlearn.regen.privacy import Privacy, release
 from tests.graphs import rng
 
 

@@ -9,7 +9,7 @@ from flwr.app import Error, Message
 
 from fedunlearn import api, wire
 from fedunlearn.errors import FedunlearnError, InputError
-from fedunlearn.tables import source
+from fedunlearn.member import source
 from strategies import exchange, resuming
 from strategies.fedadam import FedAdam
 from tests.banks import QUICK, bank, banks, files_in, trained, write_client

@@ -11,8 +11,8 @@ from fedunlearn import api
 from fedunlearn.cli.main import main
 from fedunlearn.deployment.keys import fingerprint, read_public_key
 from fedunlearn.errors import FedunlearnError, InputError
-from fedunlearn.store.ledger import bound_keys
 from fedunlearn.store.manifest import read_manifest
+from fedunlearn.store.standing import bound_keys
 from strategies import exchange, roll_call
 from tests.banks import QUICK, banks, files_in, trained, write_federation
 from tests.real_data import ROOT

@@ -63,7 +63,7 @@ def test_graphs_are_kept_between_rounds_as_far_as_the_budget_goes(
     gigabytes, built, tmp_path, monkeypatch
 ):
     monkeypatch.setenv(BUDGET_VARIABLE, gigabytes)
-    monkeypatch.setattr("fedunlearn.tables.holding.TableHolding.size", 15_000)
+    monkeypatch.setattr("fedunlearn.member.holding.TableHolding.size", 15_000)
     calls, build = [], Inputs.of
     monkeypatch.setattr(Inputs, "of", lambda *given: calls.append(1) or build(*given))
     trained(tmp_path, banks("abc"))  # four rounds and the test

@@ -5,8 +5,8 @@ import pytest
 from fedunlearn import api
 from fedunlearn.cli.main import main
 from fedunlearn.errors import FedunlearnError, InputError
-from fedunlearn.store.ledger import bound_keys
 from fedunlearn.store.manifest import read_manifest
+from fedunlearn.store.standing import bound_keys
 from strategies import resuming
 from tests.banks import (
     bank,

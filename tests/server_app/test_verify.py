@@ -8,8 +8,8 @@ import pytest
 from fedunlearn import api
 from fedunlearn.cli.main import main
 from fedunlearn.errors import FedunlearnError
+from fedunlearn.member import holding
 from fedunlearn.store.manifest import StoredFile, read_manifest, write_manifest
-from fedunlearn.tables import holding
 from server_app import replay
 from tests.banks import bank, banks, files_in, model_in, trained, with_cell, write_client
 from tests.sites import HASTY, Sites

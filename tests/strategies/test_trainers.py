@@ -7,7 +7,7 @@ from fedunlearn import fedpub, learning
 from fedunlearn.models.gcn import GCN
 from fedunlearn.personal import mean_over, own_part, shared_part
 from fedunlearn.randomness import Dice
-from fedunlearn.simulation import SimulatedHolding
+from fedunlearn.simulation.clients import SimulatedHolding
 from fedunlearn.steps import Client, Parcel
 from fedunlearn.weights import add, norm
 from strategies.fedpub import FedPub

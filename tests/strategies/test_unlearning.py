@@ -2,8 +2,8 @@ import pytest
 from torch.testing import assert_close
 
 from fedunlearn.errors import FedunlearnError
-from fedunlearn.privacy import Privacy
 from fedunlearn.regen.options import RegenOptions
+from fedunlearn.regen.privacy import Privacy
 from fedunlearn.steps import Parcel
 from strategies.methods.regen_dp import step_against
 from strategies.request import Request

@@ -10,8 +10,8 @@ import pytest
 from fedunlearn import api
 from fedunlearn.cli.main import main
 from fedunlearn.graphs.npz import read_npz
-from fedunlearn.scenario import deal
 from fedunlearn.settings import SplitSettings
+from fedunlearn.simulation.scenario import deal
 from tests.banks import (
     bank,
     banks,

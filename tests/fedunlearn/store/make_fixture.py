@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from fedunlearn import api
-from fedunlearn.deployment.cache import CACHE
 from fedunlearn.errors import FedunlearnError
+from fedunlearn.member.cache import CACHE
 from fedunlearn.store.manifest import FORMAT
 from strategies import resuming
 from tests.banks import bank, write_client

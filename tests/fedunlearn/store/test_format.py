@@ -9,8 +9,8 @@ import pytest
 
 from fedunlearn import api
 from fedunlearn.errors import FedunlearnError
-from fedunlearn.store.ledger import bound_keys
 from fedunlearn.store.manifest import FORMAT, read_manifest
+from fedunlearn.store.standing import bound_keys
 from tests.banks import banks, model_in, trained
 from tests.erasing import sha256, without
 from tests.sites import Sites

@@ -15,8 +15,8 @@ from fedunlearn.graphs.graph import Part
 from fedunlearn.models.gcn import GCN
 from fedunlearn.models.inputs import Inputs, normalised_adjacency
 from fedunlearn.randomness import Dice
-from fedunlearn.scenario import Role
-from fedunlearn.simulation import SimulatedHolding
+from fedunlearn.simulation.clients import SimulatedHolding
+from fedunlearn.simulation.scenario import Role
 from fedunlearn.steps import Client
 from fedunlearn.teaching import steps
 from fedunlearn.teaching.influence import influenced_nodes, similarities

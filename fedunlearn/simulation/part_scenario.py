@@ -15,8 +15,8 @@ from fedunlearn.graphs.graph import UNLABELLED, Graph, Indices, Part
 from fedunlearn.graphs.poison import FORMS, Poison
 from fedunlearn.graphs.protocols import lend_to_neighbours
 from fedunlearn.randomness import Dice
-from fedunlearn.scenario import Role, client_names, owners_of
 from fedunlearn.settings import ExperimentSettings
+from fedunlearn.simulation.scenario import Role, client_names, owners_of
 
 _DELETIONS = {
     "nodes": deletion.delete_nodes,

@@ -13,20 +13,20 @@ from fedunlearn.change import Change
 from fedunlearn.devices import pick_device
 from fedunlearn.files import written_whole
 from fedunlearn.graphs.graph import Graph, Part
+from fedunlearn.member.source import Source
 from fedunlearn.memory import prepared_size
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.records import Record
 from fedunlearn.replies import require_amounts
 from fedunlearn.steps import Client, Parcel, Step
-from fedunlearn.store.ledger import Marks, Provenance
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.encoding import encode, with_labels
 from fedunlearn.tables.findings import Findings, refusal
 from fedunlearn.tables.nodes import Nodes
 from fedunlearn.tables.schema import Schema
-from fedunlearn.tables.source import Source
 from fedunlearn.tables.survey import Survey, survey_tables
 from fedunlearn.versions import platform_fingerprint
+from fedunlearn.vocabulary import Marks, Provenance
 from fedunlearn.weights import Weights, sha256
 
 

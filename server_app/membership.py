@@ -5,9 +5,9 @@ from pathlib import Path
 
 from fedunlearn.errors import InputError
 from fedunlearn.options import choose
-from fedunlearn.store.ledger import request_states
 from fedunlearn.store.manifest import Manifest
 from fedunlearn.store.plan import Plan
+from fedunlearn.store.standing import request_states
 from fedunlearn.tables.folder import MAX_CLIENTS, list_clients
 from fedunlearn.tasks import Task
 

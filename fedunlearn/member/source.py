@@ -8,9 +8,11 @@ from pathlib import Path
 
 from fedunlearn.erasure.book import Book
 from fedunlearn.erasure.contents import names_in
+from fedunlearn.erasure.request_file import Draft, draft_request
 from fedunlearn.errors import InputError
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.folder import Tables, is_table, read_folder
+from fedunlearn.vocabulary import PartKind
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,11 @@ class Source:
     def remember(self, mark: str) -> None:
         """Keep pseudonyms of the ids and features, so that a later request may name them."""
         self.book.remember(names_in(self.tables(mark), self.book.key))
+
+    def draft(self, kind: PartKind, path: Path) -> Draft:
+        """Enter the request in this file into the book, which is not saved yet."""
+        tables = self.tables(self.book.last_mark)
+        return draft_request(self.book, tables, self.columns.id, kind, path)
 
     def require_unchanged(self, fingerprint: str) -> None:
         if self.fingerprint != fingerprint:

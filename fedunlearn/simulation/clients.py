@@ -15,10 +15,10 @@ from fedunlearn.graphs.graph import Graph, Part
 from fedunlearn.memory import Shelf, prepared_size
 from fedunlearn.models.backbone import Backbone
 from fedunlearn.models.inputs import Inputs
-from fedunlearn.part_scenario import cast_parts
 from fedunlearn.randomness import Dice
-from fedunlearn.scenario import Role, cast_leavers
 from fedunlearn.settings import ExperimentSettings
+from fedunlearn.simulation.part_scenario import cast_parts
+from fedunlearn.simulation.scenario import Role, cast_leavers
 from fedunlearn.steps import Client, Parcel, Step
 from fedunlearn.weights import Weights
 

@@ -4,20 +4,20 @@ import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
-from fedunlearn.deployment.cache import load_graph, purge_graph, save_graph
-from fedunlearn.deployment.copy import Copy
 from fedunlearn.errors import InputError
 from fedunlearn.graphs.graph import Graph
+from fedunlearn.member.cache import load_graph, purge_graph, save_graph
+from fedunlearn.member.copy import Copy
+from fedunlearn.member.holding import TableHolding
 from fedunlearn.quality.figures import Threshold
 from fedunlearn.quality.steps import count_scores
 from fedunlearn.steps import Client, Parcel, Step
-from fedunlearn.store.ledger import Marks
 from fedunlearn.store.manifest import COPY
 from fedunlearn.store.tensors import Model
 from fedunlearn.tables.columns import Columns
-from fedunlearn.tables.holding import TableHolding
 from fedunlearn.tables.nodes import Nodes
 from fedunlearn.tables.schema import Schema
+from fedunlearn.vocabulary import Marks
 
 
 @dataclass(frozen=True, eq=False)

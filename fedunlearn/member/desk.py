@@ -5,15 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from fedunlearn.deployment.copy import Copy
 from fedunlearn.erasure.book import Book
 from fedunlearn.erasure.contents import are_familiar
-from fedunlearn.erasure.request_file import draft_request
 from fedunlearn.errors import InputError
+from fedunlearn.member.copy import Copy
+from fedunlearn.member.source import Source
 from fedunlearn.records import Record
-from fedunlearn.store.ledger import Erasure, PartKind
 from fedunlearn.store.plan import OTHER_COPIES
-from fedunlearn.tables.source import Source
+from fedunlearn.vocabulary import Erasure, PartKind
 
 HERE = "this member"
 
@@ -60,7 +59,7 @@ class Desk:
             raise InputError(
                 f"--data {data} has no table of nodes that can be read. Name this member's folder."
             )
-        draft = draft_request(source, kind, path)
+        draft = source.draft(kind, path)
         # Another member's tables would vouch for ids that this one has never held.
         familiar = are_familiar(tables, source.book)
         if not (familiar or np.isin(draft.ids, source.book.held()).all()):

@@ -3,12 +3,11 @@
 from pathlib import Path
 
 from fedunlearn.erasure.contents import are_familiar, count_absent
-from fedunlearn.erasure.request_file import draft_request
 from fedunlearn.errors import InputError
+from fedunlearn.member.holding import TableHolding, tables_of
 from fedunlearn.replies import require_amounts
 from fedunlearn.steps import Client, Parcel, Step
-from fedunlearn.store.ledger import Erasure
-from fedunlearn.tables.holding import TableHolding, tables_of
+from fedunlearn.vocabulary import Erasure
 
 
 def _check_list(order: Parcel, reply: Parcel) -> None:
@@ -56,7 +55,7 @@ def require_same_ids(client: Client, order: Parcel) -> Parcel:
 @Step
 def read_request(client: Client, order: Parcel) -> Parcel:
     source = _on_this_machine(client).source
-    draft = draft_request(source, order.values["kind"], Path(order.values["file"]))
+    draft = source.draft(order.values["kind"], Path(order.values["file"]))
     erasure = draft.filing.told_by(source.client)
     return Parcel(values={"erasure": erasure.model_dump(), "notes": draft.notes})
 

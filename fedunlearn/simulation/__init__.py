@@ -1,0 +1,1 @@
+"""The clients of an experiment, which are cut from one graph."""
