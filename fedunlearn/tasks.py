@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from typing import Any
 
 from fedunlearn.errors import InputError
@@ -86,7 +87,7 @@ class Task:
     superlink: str = ""
     arguments: str = ""
 
-    @property
+    @cached_property
     def given(self) -> Arguments:
         if self.arguments:
             return Arguments.model_validate_json(self.arguments)

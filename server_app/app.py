@@ -18,7 +18,8 @@ from fedunlearn.tasks import RESULT, Task
 from server_app.bench import run_bench
 from server_app.copies import run_rebind
 from server_app.experiment import rehearse_experiment, run_experiment
-from server_app.forget import run_forget, run_plan, run_update
+from server_app.forget import run_forget, run_update
+from server_app.plan import run_plan
 from server_app.replay import run_replay
 from server_app.speed import run_speed
 from server_app.train import run_check, run_train

@@ -24,7 +24,7 @@ from fedunlearn.vocabulary import Marks
 from fedunlearn.weights import Weights, sha256
 from strategies.auditing import Before, audit
 from strategies.federation import Call, Federation
-from strategies.history import Trained
+from strategies.history import WatchedTraining
 from strategies.job import Job, check_extensions
 from strategies.method import Method, Outcome, Past, load_method, require_serves
 from strategies.recovery import recover
@@ -118,7 +118,7 @@ class Contest:
         self._console.stage = f"seed {self._seed}"
         needs = [kind for entry in self._entries for kind in entry.method.needs]
         try:
-            trained = Trained(self._job, self._request.members, needs)
+            trained = WatchedTraining(self._job, self._request.members, needs)
         except DivergedError as error:
             raise DivergedError(
                 f"training, seed {self._seed}: {error}. Try a lower rate."
@@ -139,7 +139,7 @@ class Contest:
             self._audit(trained.model, served)
         return rows
 
-    def _serve(self, entry: Entry, trained: Trained) -> tuple[Row, Weights]:
+    def _serve(self, entry: Entry, trained: WatchedTraining) -> tuple[Row, Weights]:
         job = replace(self._job, settings=entry.settings)
         job.federation.marks = {}  # a history is of the data before the request
         kept = trained.kept(job, entry.method.needs)

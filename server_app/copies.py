@@ -14,6 +14,7 @@ from fedunlearn.store.reader import read_model
 from fedunlearn.store.standing import bound_keys, inexact, unserved
 from fedunlearn.store.writer import Writer, writing
 from fedunlearn.tasks import Task
+from server_app.delivery import hand_over
 from server_app.members import Members
 from strategies.roster import Roster
 
@@ -50,5 +51,5 @@ def send_copies(
     manifest, model = read_model(writer.path)
     roster, approximate = Roster(grid, bound_keys(manifest.ledger)), bool(inexact(manifest.ledger))
     members = Members(grid, roster, settings, manifest.columns, console, manifest.marks())
-    members.hand_over(writer, model, names, manifest.columns, approximate=approximate, score=False)
+    hand_over(members, writer, model, names, manifest.columns, approximate=approximate, score=False)
     console.note(f"Sent the model to {', '.join(names)}.")

@@ -8,53 +8,24 @@ from flwr.serverapp import Grid
 
 from fedunlearn.console import Console
 from fedunlearn.errors import FedunlearnError, InputError
-from fedunlearn.graphs.graph import Part
 from fedunlearn.member import holding
-from fedunlearn.member.site import end_task, keep_model
-from fedunlearn.quality.curves import quality_of
-from fedunlearn.quality.figures import Quality
-from fedunlearn.quality.steps import count_scores
+from fedunlearn.member.site import end_task
 from fedunlearn.settings import StoreSettings
 from fedunlearn.steps import Parcel, Step
 from fedunlearn.store.checkpoints import Checkpoints
-from fedunlearn.store.ledger import Delivered, Tested
 from fedunlearn.store.manifest import CHECKPOINTS, Manifest
 from fedunlearn.store.standing import bound_keys
-from fedunlearn.store.tensors import Model
-from fedunlearn.store.writer import Writer
 from fedunlearn.tables.agreement import Agreement, agree
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.findings import refusal
 from fedunlearn.tables.schema import Schema
 from fedunlearn.tables.survey import Survey
-from fedunlearn.tasks import Task
 from fedunlearn.versions import library_versions
 from fedunlearn.vocabulary import Marks, Provenance
-from strategies.choosing import total
-from strategies.federation import Call, Cost, Federation
+from strategies.federation import Call, Federation
 from strategies.job import Job
 from strategies.roster import Roster
-from strategies.seating import Seating, seat_clients
-
-APPROXIMATE = "A request was served approximately, so some of its data may be left in this model."
-
-
-def seating_of(grid: Grid, task: Task, manifest: Manifest, settings: StoreSettings) -> Seating:
-    joiners = set(task.given.joiners) - set(manifest.members)
-    if task.federation:
-        return seat_clients(grid, sorted({*manifest.forgettable, *joiners}), settings.timeout)
-    if manifest.federation:
-        raise InputError(f"{task.store} has no members on a SuperLink, but a federation's folder.")
-    keys = bound_keys(manifest.ledger) | dict.fromkeys(joiners, "")
-    return Roster(grid, keys, enrolling=task.is_update)
-
-
-def require_folders(task: Task, clients: Sequence[str]) -> None:
-    if task.federation and not any(Path(task.federation, name).is_dir() for name in clients):
-        raise InputError(
-            f"the remaining clients' folders are not in {task.federation}. "
-            "Say where they are with --federation."
-        )
+from strategies.seating import Seating
 
 
 class Members:
@@ -75,8 +46,21 @@ class Members:
         self.settings, self.columns = settings, columns
         self.sources: dict[str, Provenance] = {}
         self.federation = Federation(grid, seating, settings.timeout, console, settings.seed)
-        self.federation.marks, self.for_a_model = dict(marks or {}), False
+        self.federation.marks, self.console = dict(marks or {}), console
+        self.for_a_model = False
         self.brief(None)
+
+    def brief(self, schema: Schema | None) -> None:
+        """Have the clients read their tables by this schema from now on."""
+        backbone, device = self.settings.backbone, self.settings.device
+        briefing = holding.Briefing(
+            columns=self.columns,
+            backbone=backbone,
+            device=device,
+            agreed=schema,
+            for_a_model=self.for_a_model,
+        )
+        self.federation.briefing = briefing.model_dump_json()
 
     def survey(self, clients: Sequence[str]) -> tuple[dict[str, Survey], Agreement]:
         self.brief(None)
@@ -89,11 +73,11 @@ class Members:
         if agreement.findings.problems:
             raise refusal(agreement.findings.problems)
         for note in agreement.findings.notes:
-            self.federation.console.note(f"note: {note}")
+            self.console.note(f"note: {note}")
         owners: dict[str, str] = {}
         for name, source in self.sources.items():
             if (first := owners.setdefault(source.tables, name)) != name:
-                self.federation.console.note(f"note: {first} and {name} have the very same tables")
+                self.console.note(f"note: {first} and {name} have the very same tables")
         self.brief(agreement.schema)
         return self._job(agreement.schema, {n: own["train"] for n, own in agreement.parts.items()})
 
@@ -122,13 +106,11 @@ class Members:
         """In a deployment, record the keys that these members were found by."""
         if not isinstance(roster := self.federation.seating, Roster):
             return manifest
-        keys, known = (
-            {name: roster.keys.get(name, "") for name in names},
-            bound_keys(manifest.ledger),
-        )
+        keys = {name: roster.keys.get(name, "") for name in names}
+        known = bound_keys(manifest.ledger)
         for name in self.sources:
             if known.get(name) != keys[name]:
-                self.federation.console.note(f"{name} is bound to {keys[name] or 'its name alone'}")
+                self.console.note(f"{name} is bound to {keys[name] or 'its name alone'}")
         return manifest.binding(keys)
 
     def dismiss(self, clients: Sequence[str]) -> None:
@@ -145,58 +127,10 @@ class Members:
         }
         federation.checkpoints = Checkpoints(store / CHECKPOINTS, work)
         if federation.checkpoints.drop_others():
-            federation.console.note(
+            self.console.note(
                 "note: the members, their tables or the settings have changed since the rounds "
                 "that were saved, so the work starts again."
             )
-
-    def hand_over(
-        self,
-        writer: Writer,
-        model: Model,
-        clients: Sequence[str],
-        columns: Columns,
-        *,
-        approximate: bool = False,
-        score: bool = True,
-    ) -> tuple[Quality | None, dict[str, Any]]:
-        """Return the test figures, and the ledger's part of them.
-
-        In a deployment, this also replaces the copies.
-        """
-        self.brief(model.schema)
-        deployed = isinstance(self.federation.seating, Roster)
-        values = {
-            "sha256": model.sha256,
-            "columns": columns.model_dump(),
-            "warnings": [APPROXIMATE] if approximate else [],
-            "score": score,
-            "part": Part.TEST,
-            "classes": len(model.schema.classes),
-            "threshold": model.threshold and model.threshold.model_dump(),
-        }
-        step = keep_model if deployed else count_scores
-        call = Call(step, clients, Parcel({"model": model.weights}, values))
-        answered: set[str] = set()
-        try:
-            replies = self.federation.ask(call, answered=answered)
-        finally:
-            if deployed and answered:
-                receipt = Delivered(sha256=model.sha256, confirmed=sorted(answered))
-                writer.commit(writer.manifest.adding(receipt))
-        return _test_figures(model, replies) if score else (None, {})
-
-    def describe(self, model: Model, columns: Columns, cost: Cost) -> dict[str, Any]:
-        """What the ledger says of any new model."""
-        return {
-            "sha256": model.sha256,
-            "rounds": cost.rounds,
-            "seconds": round(cost.seconds, 2),
-            "settings": self.settings.as_json(),
-            "columns": columns,
-            "versions": library_versions(),
-            "sources": self.sources,
-        }
 
     def _begin(self, step: Step, clients: Sequence[str]) -> dict[str, Mapping[str, Any]]:
         """Every later order holds these clients to the tables that they have now."""
@@ -221,32 +155,3 @@ class Members:
             class_weights=weights,
             keeps_lowest_loss=classes == 2 or bool(weights),
         )
-
-    def brief(self, schema: Schema | None) -> None:
-        """Have the clients read their tables by this schema from now on."""
-        backbone, device = self.settings.backbone, self.settings.device
-        briefing = holding.Briefing(
-            columns=self.columns,
-            backbone=backbone,
-            device=device,
-            agreed=schema,
-            for_a_model=self.for_a_model,
-        )
-        self.federation.briefing = briefing.model_dump_json()
-
-
-def _test_figures(
-    model: Model, replies: Mapping[str, Parcel]
-) -> tuple[Quality | None, dict[str, Any]]:
-    histograms = total(replies.values(), "counts", "histograms")
-    all_answers = total(replies.values(), "counts", "answers")
-    quality = quality_of(model.schema.classes, histograms, all_answers, model.threshold)
-    answers = {name: reply.arrays["counts"]["answers"].long() for name, reply in replies.items()}
-    return quality, {
-        "accuracy": quality and quality.accuracy,
-        "quality_sha256": quality and quality.digest(),
-        "tested": {
-            name: Tested(nodes=int(own.sum()), correct=int(own[:, 1].sum()))
-            for name, own in answers.items()
-        },
-    }

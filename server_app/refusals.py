@@ -6,9 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from fedunlearn.catalog import BACKBONES
 from fedunlearn.errors import InputError
 from fedunlearn.models.linear import HoldsLinear
+from fedunlearn.options import choose
 from fedunlearn.settings import StoreSettings
 from fedunlearn.store.ledger import Requested
 from fedunlearn.store.manifest import Manifest
+from fedunlearn.tasks import Task
 from fedunlearn.vocabulary import Erasure
 from strategies.method import Method
 from strategies.request import Request
@@ -16,6 +18,20 @@ from strategies.request import Request
 
 def default_method(settings: StoreSettings) -> str:
     return "rebuild" if isinstance(BACKBONES.load(settings.backbone), HoldsLinear) else "retrain"
+
+
+def check_place(manifest: Manifest, task: Task) -> None:
+    if task.federation and not manifest.federation:
+        raise InputError(
+            "the members hold copies, which a folder cannot replace. Leave --federation out."
+        )
+    if task.given.at and not task.federation:
+        raise InputError(
+            "ids stay at their member. Its operator files the request there, with `fedunlearn "
+            "erase`, and `forget --resume` here then serves it."
+        )
+    for name in task.given.at:
+        choose("member", name, manifest.members)
 
 
 def check_audit(

@@ -17,7 +17,8 @@ from fedunlearn.store.tensors import Model
 from fedunlearn.store.writer import writing
 from fedunlearn.tasks import Task
 from fedunlearn.versions import library_versions
-from server_app.members import Members, require_folders, seating_of
+from server_app.members import Members
+from server_app.seats import require_folders, seating_of
 from strategies.choosing import threshold_for
 from strategies.method import Past, load_method
 from strategies.request import Request

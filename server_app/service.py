@@ -15,11 +15,12 @@ from fedunlearn.store.tensors import Histories, Model
 from fedunlearn.store.writer import Writer
 from fedunlearn.tables.agreement import Agreement, absent_columns, check_learnable
 from fedunlearn.vocabulary import Provenance
+from server_app.delivery import deliver
 from server_app.members import Members
-from server_app.requests import Work
+from server_app.work import Work
 from strategies.auditing import Before, audit
 from strategies.choosing import threshold_for
-from strategies.history import Trained
+from strategies.history import WatchedTraining
 from strategies.job import Job
 from strategies.method import Outcome, Past, histories_to_keep
 from strategies.recovery import recover
@@ -62,14 +63,12 @@ class Service:
 
         model = Model(outcome.model, work.settings.backbone, schema, threshold)
         found = self._audit(job, model) if plan.audit else None
-        quality, tested = members.hand_over(
-            writer, model, plan.remaining, columns, approximate=bool(start)
+        quality, made = deliver(
+            members, writer, model, plan.remaining, columns, cost, approximate=bool(start)
         )
         entry = Served(
-            **members.describe(model, columns, cost),
-            **tested,
+            **made,
             event="updated" if plan.is_update else "served",
-            clients=plan.remaining,
             absent=plan.absent,
             joiners=plan.joiners,
             requests=[entry.id for entry in work.entries],
@@ -82,9 +81,9 @@ class Service:
         changes = {"columns": columns, "quality": quality, "settings": settings, **work.place}
         writer.land(entry, model, kept, **changes)
         if found:
-            members.federation.console.note(f"Audit: {found.verdict}. {found.meaning}")
+            members.console.note(f"Audit: {found.verdict}. {found.meaning}")
         if not work.place["federation"] and under_superlink_with_database():
-            members.federation.console.note(DATABASE)
+            members.console.note(DATABASE)
 
     def _serve(self, job: Job, past: Past) -> tuple[Outcome, Histories]:
         """Also return what may still be kept of the histories."""
@@ -101,7 +100,7 @@ class Service:
         plan, kinds = self.work.plan, histories_to_keep(self.work.settings)
         manifest = self.members.binding(writer.manifest, plan.remaining)
         writer.commit(manifest.adding(Updating(joiners=plan.joiners)))
-        trained = Trained(job, plan.remaining, kinds)
+        trained = WatchedTraining(job, plan.remaining, kinds)
         return Outcome(trained.model), trained.kept(job, kinds).records
 
     def _audit(self, job: Job, model: Model) -> Audit:
@@ -147,4 +146,4 @@ class Service:
 
     def _note(self, *notes: str) -> None:
         for note in filter(None, notes):
-            self.members.federation.console.note(f"note: {note}")
+            self.members.console.note(f"note: {note}")

@@ -1,6 +1,5 @@
 """The tasks `check` and `train`."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,22 +15,21 @@ from fedunlearn.store.tensors import Model
 from fedunlearn.store.writer import create, require_vacant, writing
 from fedunlearn.tables.agreement import Agreement, check_first_model
 from fedunlearn.tables.columns import Columns
-from fedunlearn.tables.folder import MAX_CLIENTS, list_clients
 from fedunlearn.tables.report import CheckReport
 from fedunlearn.tables.survey import Survey
 from fedunlearn.tasks import Task
+from server_app.delivery import deliver
 from server_app.members import Members
-from server_app.requests import taking_part
-from strategies import history
+from server_app.membership import taking_part
+from server_app.seats import enrol
 from strategies.choosing import threshold_for
+from strategies.history import WatchedTraining
 from strategies.method import check_settings, histories_to_keep
-from strategies.roster import Roster
-from strategies.seating import Seating, seat_clients
 
 
 def run_check(grid: Grid, task: Task, console: Console) -> dict[str, Any]:
     settings = StoreSettings.parse(task.given.settings)
-    names, seating = _enrol(grid, task, {}, settings)
+    names, seating = enrol(grid, task, {}, settings)
     members = Members(grid, seating, settings, task.given.columns, console)
     return CheckReport.of(*_survey(members, names)).model_dump()
 
@@ -53,7 +51,7 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
     columns = begun.columns.updated(given.columns)
     check_settings(settings)
     kinds = histories_to_keep(settings)
-    everyone, seating = _enrol(grid, task, bound_keys(begun.ledger), settings)
+    everyone, seating = enrol(grid, task, bound_keys(begun.ledger), settings)
     names, absent = taking_part(everyone, given.without)
     members = Members(grid, seating, settings, columns, console)
     members.for_a_model = True
@@ -72,7 +70,7 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
         members.save_rounds_in(store)
         with with_remedy("Finish the training with `train --resume`."):
             try:
-                trained = history.Trained(job, names, kinds)
+                trained = WatchedTraining(job, names, kinds)
                 kept = trained.kept(job, kinds).records
             except DivergedError as error:
                 raise DivergedError(f"{error}. Try a lower rate.") from None
@@ -80,24 +78,10 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
                 threshold = threshold_for(job, names, trained.model)
             model = Model(trained.model, settings.backbone, agreement.schema, threshold)
             columns = columns.fixed_to(agreement.read)
-            quality, tested = members.hand_over(writer, model, names, columns)
-            made = members.describe(model, columns, cost)
-            entry = Trained(**made, **tested, clients=names, absent=absent)
+            quality, made = deliver(members, writer, model, names, columns, cost)
+            entry = Trained(**made, absent=absent)
             writer.land(entry, model, kept, columns=columns, quality=quality)
     console.note(f"Trained in {cost.rounds} rounds.")
-
-
-def _enrol(
-    grid: Grid, task: Task, keys: Mapping[str, str], settings: StoreSettings
-) -> tuple[list[str], Seating]:
-    """`keys` has the members of a training that is resumed. None of them drops out unsaid."""
-    if task.federation:
-        names = list_clients(Path(task.federation))
-        return names, seat_clients(grid, names, settings.timeout)
-    names = sorted({*keys, *task.given.members})
-    if not 0 < len(names) <= MAX_CLIENTS or not all(names):
-        raise InputError(f"name the members with --member, once for each of 1 to {MAX_CLIENTS:,}")
-    return names, Roster(grid, dict.fromkeys(names, "") | dict(keys), enrolling=True)
 
 
 def _survey(members: Members, names: list[str]) -> tuple[dict[str, Survey], Agreement]:

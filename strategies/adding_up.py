@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
+import torch
+
 from fedunlearn.steps import Parcel
 from fedunlearn.weights import Weights, scale
 
@@ -31,3 +33,9 @@ def total_of(replies: Mapping[str, Parcel], group: str, factor: str = "") -> Wei
     if isinstance(replies, AddedUp) and group in replies.totals:
         return replies.totals[group]
     return AddedUp(replies.items(), {group: factor}).totals[group]
+
+
+def exact_total(replies: Mapping[str, Parcel], group: str) -> Weights:
+    """In double precision, in which no count is rounded."""
+    groups = [reply.arrays[group] for reply in replies.values()]
+    return {name: torch.stack([own[name] for own in groups]).double().sum(0) for name in groups[0]}

@@ -1,15 +1,16 @@
 """Rounds that change no weights: choosing among models, and choosing a threshold."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import torch
 
 from fedunlearn.graphs.graph import Part
 from fedunlearn.quality import steps
-from fedunlearn.quality.curves import Counts, choose_threshold
+from fedunlearn.quality.curves import choose_threshold
 from fedunlearn.quality.figures import Threshold
 from fedunlearn.steps import Parcel
 from fedunlearn.weights import Weights
+from strategies.adding_up import exact_total
 from strategies.federation import Call
 from strategies.job import Job
 
@@ -26,11 +27,10 @@ NONE_TO_VALIDATE = (
 def simplest_of_the_best(job: Job, clients: Sequence[str], models: Sequence[Weights]) -> Weights:
     """`models` begin with the simplest. A later one must validate clearly better to be taken."""
     order = Parcel({str(at): model for at, model in enumerate(models)})
-    replies = job.federation.ask(Call(steps.compare_models, clients, order)).values()
-    nodes = sum(reply.values["nodes"] for reply in replies)
-    sums, squares = (
-        torch.from_numpy(total(replies, "differences", name)) for name in ("sums", "squares")
-    )
+    replies = job.federation.ask(Call(steps.compare_models, clients, order))
+    nodes = sum(reply.values["nodes"] for reply in replies.values())
+    differences = exact_total(replies, "differences")
+    sums, squares = differences["sums"], differences["squares"]
     error = (squares - sums.square() / nodes).clamp(min=0).sqrt()
     best = 0
     for rival in range(1, len(models)):
@@ -48,14 +48,10 @@ def threshold_for(job: Job, clients: Sequence[str], model: Weights) -> Threshold
     replies = job.federation.ask(
         Call(steps.count_scores, clients, Parcel({"model": model}, values))
     )
-    histograms = total(replies.values(), "counts", "histograms")
+    histograms = exact_total(replies, "counts")["histograms"].numpy()
     if not (sizes := histograms[:, 1].sum(axis=1)).any():
         return None
     rarest = weights.index(max(weights)) if weights else int(sizes[1] <= sizes[0])
     if not sizes[rarest]:
         job.federation.console.note(f"note: {NONE_TO_VALIDATE}")
     return choose_threshold(histograms, rarest)
-
-
-def total(replies: Iterable[Parcel], group: str, name: str) -> Counts:
-    return torch.stack([reply.arrays[group][name] for reply in replies]).double().sum(0).numpy()

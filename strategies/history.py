@@ -113,7 +113,7 @@ class Kept:
     seconds: float
 
 
-class Trained:
+class WatchedTraining:
     """Trains a model, watched by these histories. Their time is not counted as training's."""
 
     def __init__(self, job: Job, clients: Sequence[str], kinds: Iterable[type[History]]) -> None:

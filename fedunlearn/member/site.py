@@ -64,7 +64,7 @@ def _check_receipt(order: Parcel, reply: Parcel) -> None:
 
 
 @Step.checked_by(_check_receipt)
-def keep_model(client: Client, order: Parcel) -> Parcel:
+def replace_copy(client: Client, order: Parcel) -> Parcel:
     """A task's last step: replace the copy, and confirm what is on the disk now."""
     site = client.holding
     if not (isinstance(site, SiteHolding) and site.briefing.agreed):

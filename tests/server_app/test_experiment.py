@@ -5,10 +5,10 @@ import pytest
 from matplotlib.image import imread
 
 from client_app.app import app as client_app
-from fedunlearn.simulation import clients as simulation
 from fedunlearn.cli.main import main
 from fedunlearn.engines.inline import InlineGrid
 from fedunlearn.offline import data_folder
+from fedunlearn.simulation import clients as simulation
 from fedunlearn.simulation import scenario
 from server_app.app import app as server_app
 from tests.experiments import SHORT, experiment, hashes, results_in, set_options

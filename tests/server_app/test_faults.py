@@ -112,7 +112,7 @@ def test_a_wrong_reply_is_asked_for_again_and_then_named(kind, sites, inline):
         ("send_sums", "rebuild", SPOILT["cut short"][0]),
         ("try_candidates", "rebuild", SPOILT["cut short"][0]),
         ("find_linear_gradient", "rebuild", SPOILT["cut short"][0]),
-        ("keep_model", "rebuild", values(sha256="another")),
+        ("replace_copy", "rebuild", values(sha256="another")),
         ("count_examples", "regen", values(examples="some")),
         ("train", "recovery", SPOILT["cut short"][0]),
         ("unlearn", "regen", SPOILT["cut short"][0]),
@@ -167,7 +167,7 @@ def cut_off(sites, step, number, work):
 
 
 @pytest.mark.parametrize("trainer", ["fedadam", "fedavg"])
-@pytest.mark.parametrize("stop", [("train", 5), ("train_sampler", 2), ("keep_model", 0)])
+@pytest.mark.parametrize("stop", [("train", 5), ("train_sampler", 2), ("replace_copy", 0)])
 def test_training_goes_on_from_its_last_round(stop, trainer, sites, inline):
     settings = KEEP | {"trainer": trainer, "rounds": 0, "patience": 3, "learning-rate": 0.2}
     stop = ("find_gradient", 5) if (stop[0], trainer) == ("train", "fedadam") else stop

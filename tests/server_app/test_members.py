@@ -74,7 +74,7 @@ def test_the_models_are_the_inline_engines_and_each_member_gets_them(method, sit
 def test_training_needs_two_messages_beside_its_rounds(sites):
     sites.train()
     rounds = [("find_gradient", number) for number in range(1, 5)]
-    assert sites["a"].steps == [("survey", 0), *rounds, ("keep_model", 0)]
+    assert sites["a"].steps == [("survey", 0), *rounds, ("replace_copy", 0)]
     assert len(sites["a"].received) == 6
 
 
@@ -186,11 +186,11 @@ def test_a_replaced_machine_is_rebound_and_the_old_one_is_out(sites, inline):
     for node in (*strangers, new):
         with pytest.raises(FedunlearnError, match="Nothing is changed"):
             store.rebind("b", node.key_file, settings=HASTY)
-        assert ("keep_model", 0) not in node.steps
+        assert ("replace_copy", 0) not in node.steps
     assert files_in(store.path) == before
 
     new.online = True
-    new.die_at("keep_model")
+    new.die_at("replace_copy")
     with pytest.raises(FedunlearnError, match="The new key is recorded"):
         store.rebind("b", new.key_file, settings=HASTY)
     assert store.status().unconfirmed == ["b"]
@@ -234,7 +234,7 @@ def test_going_on_without_a_member_is_a_choice_that_the_ledger_keeps(sites, inli
 
 def test_those_who_did_confirm_are_on_record_when_another_fails(sites):
     store = sites.train()
-    sites["b"].die_at("keep_model")
+    sites["b"].die_at("replace_copy")
     with pytest.raises(FedunlearnError, match="pending"):
         store.forget("c", settings=HASTY)
     receipt = events(store, "delivered")[-1]

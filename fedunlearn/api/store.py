@@ -1,52 +1,31 @@
-"""The life cycle in Python. The commands of the same names call this; see `docs/api.md`."""
+"""Making a store, and all that can be asked of one."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
+from typing import TYPE_CHECKING, Any, Unpack
 
+from fedunlearn.api.calls import (
+    AnyPath,
+    Deployment,
+    Given,
+    Names,
+    What,
+    absolute,
+    as_list,
+    request_file,
+    run_task,
+)
+from fedunlearn.api.holds_model import HoldsModel
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.store.integrity import Replay, Verification, alterations, why_no_replay
-from fedunlearn.store.manifest import COPY, read_manifest, read_trained
+from fedunlearn.store.manifest import read_manifest, read_trained
 from fedunlearn.store.plan import Plan
-from fedunlearn.store.status import CurrentModel, Status
+from fedunlearn.store.status import Status
 from fedunlearn.tables.columns import Columns
-from fedunlearn.tasks import Arguments, Task
-from fedunlearn.vocabulary import Erasure, PartKind
 
 if TYPE_CHECKING:
-    from torch_geometric.data import Data
-
     from fedunlearn.member.copy import Copy
-    from fedunlearn.member.desk import Desk, Filed
-    from fedunlearn.prediction import Prediction
     from fedunlearn.report.content import Report
     from fedunlearn.tables.report import CheckReport
-
-__all__ = [
-    "Columns",
-    "Deployment",
-    "FedunlearnError",
-    "InputError",
-    "State",
-    "Store",
-    "check",
-    "train",
-]
-
-AnyPath = str | Path
-Given = Mapping[str, Any] | None
-Names = str | Iterable[str]
-
-
-class What(TypedDict, total=False):
-    """The file that names what is to be erased. Give one."""
-
-    nodes: AnyPath | None
-    edges: AnyPath | None
-    features: AnyPath | None
 
 
 class How(What, total=False):
@@ -63,21 +42,13 @@ class How(What, total=False):
     received: date | str
 
 
-@dataclass(frozen=True)
-class Deployment:
-    """Members on their own machines. `superlink` names a connection in Flower's config."""
-
-    superlink: str
-    members: Names = ()
-
-
 def check(
     federation: AnyPath | Deployment, *, columns: Columns | None = None, settings: Given = None
 ) -> "CheckReport":
     """Read every client's tables. What is wrong with them is in `problems`, and not raised."""
     from fedunlearn.tables.report import CheckReport
 
-    return CheckReport.model_validate(_run("check", federation, None, columns, settings))
+    return CheckReport.model_validate(run_task("check", federation, None, columns, settings))
 
 
 def train(
@@ -90,61 +61,12 @@ def train(
     without: Names = (),
 ) -> "Store":
     """Train a model into a new store or, with `resume`, into one whose training was cut off."""
-    path = _absolute(store)
-    _run("train", federation, path, columns, settings, resume=resume, without=_names(without))
+    path = absolute(store)
+    run_task("train", federation, path, columns, settings, resume=resume, without=as_list(without))
     return Store(store)
 
 
-class _HoldsModel(ABC):
-    def predict(self, folder: AnyPath) -> "Prediction":
-        """Classify the nodes in a folder of tables. It need not be a member's, or have labels."""
-        from fedunlearn.prediction import predict
-
-        held = self._read()
-        return predict(held.model, _absolute(folder), held.columns, held.warnings)
-
-    def graph(self, folder: AnyPath) -> "Data":
-        """Encode a folder as the model reads it: `x`, `edge_index`, `ids` and `classes`."""
-        from fedunlearn.prediction import as_torch_geometric
-
-        held = self._read()
-        return as_torch_geometric(held.model, _absolute(folder), held.columns)
-
-    @abstractmethod
-    def _read(self) -> "Copy": ...
-
-
-class State(_HoldsModel):
-    """A member's `state` folder, with the model that it was sent last."""
-
-    def __init__(self, path: AnyPath) -> None:
-        self.path = _absolute(path)
-        if not (self.path / COPY).is_file():
-            raise InputError(f"{self.path} has no {COPY}. A member gets one when training ends.")
-
-    def model(self) -> CurrentModel:
-        return CurrentModel(path=str(self.path / COPY), sha256=self._read().model.sha256)
-
-    def waiting(self) -> list[Erasure]:
-        """The requests that are filed here, and that this copy of the model does not answer."""
-        return self._desk().waiting()
-
-    def erase(self, data: AnyPath, *, dry_run: bool = False, **what: Unpack[What]) -> "Filed":
-        """File a request for a part of the tables in `data`. The server's `resume` serves it."""
-        if not (named := _request_file(what)):
-            raise InputError("name a file of nodes, edges or features to erase")
-        return self._desk().file(_absolute(data), *named, dry_run=dry_run)
-
-    def _desk(self) -> "Desk":
-        from fedunlearn.member.desk import Desk
-
-        return Desk(self.path)
-
-    def _read(self) -> "Copy":
-        return self._desk().copy_with_warnings()
-
-
-class Store(_HoldsModel):
+class Store(HoldsModel):
     """A trained model and its ledger. Every call reads the store as it is then.
 
     Args:
@@ -161,7 +83,7 @@ class Store(_HoldsModel):
         federation: AnyPath | Deployment | None = None,
         columns: Columns | None = None,
     ) -> None:
-        self.path = _absolute(path)
+        self.path = absolute(path)
         self._federation, self._columns = federation, columns or Columns()
         read_manifest(self.path)
 
@@ -174,7 +96,7 @@ class Store(_HoldsModel):
 
     def forget(self, clients: Names = (), **how: Unpack[How]) -> Status:
         """Take clients, or a part of those `at`, out of the model: by default, exactly."""
-        if not ((names := _names(clients)) or how.get("at") or how.get("again") is not None):
+        if not ((names := as_list(clients)) or how.get("at") or how.get("again") is not None):
             raise InputError("name at least one client to forget, or one `at` which to erase")
         self._request("forget", names, **how)
         return self.status()
@@ -217,7 +139,7 @@ class Store(_HoldsModel):
         """Write `report.html` and `report.json` into the folder `out`."""
         from fedunlearn.report.pages import write_report
 
-        if (folder := _absolute(out)).is_relative_to(self.path):
+        if (folder := absolute(out)).is_relative_to(self.path):
             raise InputError(f"{folder} is in the store. Name a folder outside it.")
         if problems := alterations(self.path, read_trained(self.path)):
             raise FedunlearnError(f"{self.path} is altered, and so is no evidence: {problems[0]}")
@@ -225,8 +147,8 @@ class Store(_HoldsModel):
 
     def rebind(self, member: str, key: AnyPath, *, settings: Given = None) -> Status:
         """Bind a member to the public key in this file, and send its machine the model."""
-        given = {"members": [member], "key": str(_absolute(key))}
-        _run("rebind", self._place(), self.path, None, settings, **given)
+        given = {"members": [member], "key": str(absolute(key))}
+        run_task("rebind", self._place(), self.path, None, settings, **given)
         return self.status()
 
     def _request(
@@ -247,24 +169,26 @@ class Store(_HoldsModel):
         reference: str = "",
         received: date | str = "",
     ) -> Any:
-        who: dict[str, Any] = {"leavers": _names(clients), "at": _names(at), "again": again}
-        named = _request_file(What(nodes=nodes, edges=edges, features=features))
+        who: dict[str, Any] = {"leavers": as_list(clients), "at": as_list(at), "again": again}
+        named = request_file(What(nodes=nodes, edges=edges, features=features))
         if bool(named) != bool(who["at"]):
             raise InputError("--at NAME goes with one of --nodes, --edges and --features FILE")
         if sum(map(bool, [who["leavers"], named, again is not None])) > 1:
             raise InputError("a request is of one kind. Queue one, and then make the other.")
         who |= {"kind": named[0], "file": str(named[1])} if named else {}
-        who |= {"without": _names(without), "queue": queue}
+        who |= {"without": as_list(without), "queue": queue}
         how = {"method": method, "audit": audit, "reference": reference, "received": str(received)}
-        return _run(task, self._place(), self.path, self._columns, settings, **who, **how)
+        return run_task(task, self._place(), self.path, self._columns, settings, **who, **how)
 
     def _update(self, task: str, add: Names, settings: Given, without: Names) -> Any:
-        who = {"joiners": _names(add), "without": _names(without)}
-        return _run(task, self._place(), self.path, self._columns, settings, **who)
+        who = {"joiners": as_list(add), "without": as_list(without)}
+        return run_task(task, self._place(), self.path, self._columns, settings, **who)
 
     def _replay(self, settings: Given) -> Replay:
         try:
-            return Replay.model_validate(_run("replay", self._place(), self.path, None, settings))
+            return Replay.model_validate(
+                run_task("replay", self._place(), self.path, None, settings)
+            )
         except FedunlearnError as error:
             return Replay(outcome="cannot replay", detail=str(error))
 
@@ -279,40 +203,3 @@ class Store(_HoldsModel):
         manifest, model = read_model(self.path)
         warnings = Status.of(self.path, manifest).warnings
         return Copy(model, manifest.columns.updated(self._columns), warnings)
-
-
-def _run(
-    task: str,
-    place: AnyPath | Deployment,
-    store: Path | None,
-    columns: Columns | None,
-    settings: Given,
-    **given: Any,
-) -> Any:
-    # The engines take seconds to import.
-    if isinstance(place, Deployment):
-        from fedunlearn.engines.superlink import run_deployed as run
-
-        given, where = {"members": _names(place.members)} | given, {"superlink": place.superlink}
-    else:
-        from fedunlearn.engines.inline import run_inline as run
-
-        where = {"federation": str(_absolute(place))}
-    arguments = Arguments(columns=columns or Columns(), settings=dict(settings or {}), **given)
-    text = arguments.model_dump_json(exclude_unset=True)
-    return run(Task({}, task, store=str(store or ""), arguments=text, **where))
-
-
-def _request_file(what: What) -> tuple[PartKind, Path] | None:
-    given: dict[Any, Any] = {kind: path for kind, path in what.items() if path is not None}
-    if len(given) > 1 or not given.keys() <= set(get_args(PartKind)):
-        raise InputError("a request has one file: of nodes, edges or features")
-    return next(((kind, _absolute(path)) for kind, path in given.items()), None)
-
-
-def _absolute(path: AnyPath) -> Path:
-    return Path(path).expanduser().resolve()
-
-
-def _names(clients: Names) -> list[str]:
-    return list(dict.fromkeys(map(str, [clients] if isinstance(clients, str | Path) else clients)))
