@@ -3,7 +3,6 @@
 A host is only a cache: any process can rebuild it from its context and a message.
 """
 
-import os
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -14,6 +13,7 @@ from typing import Protocol
 from flwr.app import Context
 
 from fedunlearn.catalog import BACKBONES
+from fedunlearn.devices import cores
 from fedunlearn.errors import InputError
 from fedunlearn.files import make_private_folder
 from fedunlearn.member.cache import purge_graph
@@ -101,7 +101,7 @@ def host_for(context: Context) -> Host:
     if "name" in context.node_config or "partition-id" not in context.node_config:
         return SiteHost(context.node_config)
     # Ray starts an actor for each core at most, and any of them may get any node's messages.
-    processes = 1 if context.node_config.get(IN_PROCESS) else os.cpu_count() or 1
+    processes = 1 if context.node_config.get(IN_PROCESS) else cores()
     return _host(context.run_id, tuple(context.run_config.items()), processes)
 
 

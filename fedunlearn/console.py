@@ -1,6 +1,7 @@
 """Where a task's results and progress go."""
 
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TextIO
 
@@ -20,6 +21,10 @@ class Console:
 
     def note(self, text: str) -> None:
         print(text, file=self.err, flush=True)
+
+    def notes(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            self.note(f"note: {text}")
 
     def progress(self, rounds: range, title: str, *, may_stop: bool = False) -> "tqdm[int]":
         """Rounds that may stop at any time are only counted."""

@@ -8,13 +8,13 @@ import torch
 from scipy import sparse
 
 from fedunlearn.adam import Adam
-from fedunlearn.graphs.graph import Graph, Part
+from fedunlearn.graphs.graph import Graph
 from fedunlearn.learning import WEIGHT_DECAY, training_gradient
 from fedunlearn.models.inputs import Inputs
 from fedunlearn.randomness import Dice
-from fedunlearn.replies import require_amounts, require_arrays, require_score, shapes_of
+from fedunlearn.replies import require_arrays, shapes_of
 from fedunlearn.steps import Client, Parcel, Step
-from fedunlearn.training_steps import figures_for
+from fedunlearn.training_steps import check_figures, figures_for
 from fedunlearn.weights import Weights
 
 BLOCKS, BLOCK_SIZE, EDGE_PROBABILITY = 5, 100, 0.1
@@ -52,9 +52,7 @@ def _check(order: Parcel, reply: Parcel) -> None:
     require_arrays(
         reply, wanted | {"embedding": {"mean": (len(reply.arrays["embedding"]["mean"]),)}}
     )
-    require_amounts(reply.values, "examples")
-    if order.values["validate"]:
-        require_score(reply.values["validation"])
+    check_figures(order, reply)
 
 
 @Step.checked_by(_check)
@@ -63,11 +61,12 @@ def train_masked(client: Client, order: Parcel) -> Parcel:
     rate, (model, mask) = order.values["rate"], (order.arrays[key] for key in ("model", "mask"))
     figures = figures_for(client, replace(order, arrays={"model": masked(model, pruned(mask))}))
     of_model, of_mask = Adam(model, rate, WEIGHT_DECAY), Adam(mask, rate)
-    model, mask = of_model.weights, of_mask.weights
-    for _ in range(order.values["steps"] if len(inputs.nodes[Part.TRAIN]) else 0):
+    model, mask = of_model.weights, of_mask.weights  # which each step changes in place
+    for _ in range(order.values["steps"] if inputs.examples else 0):
         gradient = training_gradient(backbone, masked(model, mask), inputs, rng)
         for_model, for_mask = masked(gradient, mask), {k: gradient[k] * model[k] for k in mask}
-        model, mask = of_model.step(for_model), of_mask.step(for_mask)
+        of_model.step(for_model)
+        of_mask.step(for_mask)
     noise = random_graph(client.dice.seed, inputs.graph.features.shape[1], inputs.device)
     embedding = backbone.logits(masked(model, pruned(mask)), noise).mean(dim=0)
     return Parcel({"model": model, "mask": mask, "embedding": {"mean": embedding}}, figures)

@@ -9,6 +9,9 @@ from pathlib import Path
 
 from fedunlearn.errors import InputError
 
+# The mode of a file that only its owner may read.
+PRIVATE = 0o600
+
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
@@ -25,8 +28,13 @@ def written_whole(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: Path, content: bytes, mode: int = 0o666) -> None:
     with written_whole(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+        partial.touch(mode)
+        partial.write_bytes(content)
 
 
 def partial_of(path: Path) -> Path:

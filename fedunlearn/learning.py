@@ -78,7 +78,7 @@ def train(
 ) -> Weights:
     """Take full-batch steps on the training nodes (eq. 5). `proximal` is FedProx's μ."""
     adam = Adam(weights, rate, WEIGHT_DECAY)
-    for _ in range(steps if len(inputs.nodes[Part.TRAIN]) else 0):
+    for _ in range(steps if inputs.examples else 0):
         gradient = training_gradient(backbone, adam.weights, inputs, rng)
         adam.step(add(gradient, add(adam.weights, weights, -1), proximal) if proximal else gradient)
     return adam.weights
@@ -93,7 +93,7 @@ def mean_gradient(
     rng: np.random.Generator,
 ) -> Weights:
     """Return the mean gradient along `steps` steps of plain descent; for one, the gradient."""
-    if len(inputs.nodes[Part.TRAIN]) == 0:
+    if inputs.examples == 0:
         return scale(weights, 0)
     total = gradient = training_gradient(backbone, weights, inputs, rng)
     for _ in range(steps - 1):

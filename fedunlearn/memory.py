@@ -3,6 +3,8 @@
 import math
 import os
 import threading
+from contextlib import suppress
+from functools import cache
 
 import psutil
 import torch
@@ -22,27 +24,32 @@ class Shelf:
     """
 
     def __init__(self, processes: int = 1) -> None:
-        text = os.environ.get(BUDGET_VARIABLE, "").strip()
-        try:
-            self._given = 1e9 * float(text) if text else None
-        except ValueError:
-            self._given = math.nan
-        if self._given is not None and not self._given >= 0:
-            raise InputError(f"{BUDGET_VARIABLE} is {text!r}, but must be a number such as 1.5")
-        self._processes, self._memory = processes, psutil.virtual_memory().total
+        self._given, self._processes = _given_budget(), processes
         self._sizes: dict[object, int] = {}
         self._lock = threading.Lock()
 
     def keeps(self, client: object, size: int, device: torch.device) -> bool:
-        on_card = torch.cuda.mem_get_info(0)[1] if device.type == "cuda" else math.inf
-        usual = min(self._memory, on_card) / 2 / self._processes
+        budget = _memory_of(device) / 2 / self._processes if self._given is None else self._given
         with self._lock:
             self._sizes.pop(client, None)
-            if fits := sum(self._sizes.values()) + size <= (
-                usual if self._given is None else self._given
-            ):
+            if fits := sum(self._sizes.values()) + size <= budget:
                 self._sizes[client] = size
         return fits
+
+
+def _given_budget() -> float | None:
+    if not (text := os.environ.get(BUDGET_VARIABLE, "").strip()):
+        return None
+    with suppress(ValueError):
+        if float(text) >= 0:
+            return 1e9 * float(text)
+    raise InputError(f"{BUDGET_VARIABLE} is {text!r}, but must be a number such as 1.5")
+
+
+@cache
+def _memory_of(device: torch.device) -> float:
+    on_card = torch.cuda.mem_get_info(0)[1] if device.type == "cuda" else math.inf
+    return min(psutil.virtual_memory().total, on_card)
 
 
 def prepared_size(graph: Graph) -> int:

@@ -12,6 +12,10 @@ from fedunlearn.weights import on_device
 
 def check_update(group: str, order: Parcel, reply: Parcel) -> None:
     require_arrays(reply, {group: shapes_of(order.arrays["model"])})
+    check_figures(order, reply)
+
+
+def check_figures(order: Parcel, reply: Parcel) -> None:
     require_amounts(reply.values, "examples")
     if order.values.get("validate"):
         require_score(reply.values["validation"])
@@ -46,7 +50,7 @@ def find_gradient(client: Client, order: Parcel) -> Parcel:
 def figures_for(client: Client, order: Parcel) -> dict[str, object]:
     """If asked, validate the model as it came, which spares a round of its own."""
     model, inputs = order.arrays["model"], client.inputs
-    figures: dict[str, object] = {"examples": len(inputs.nodes[Part.TRAIN])}
+    figures: dict[str, object] = {"examples": inputs.examples}
     if order.values.get("validate"):
         figures["validation"] = learning.score(client.backbone, model, inputs, Part.VAL)
     return figures

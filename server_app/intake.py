@@ -74,8 +74,7 @@ class Intake:
     def file(self) -> None:
         if clients := self._task.given.at:
             erasures.file_request(self.members.federation, clients)
-        for note in self.notes:
-            self._console.note(f"note: {note}")
+        self._console.notes(self.notes)
 
     def record(self, writer: Writer) -> None:
         manifest = writer.manifest

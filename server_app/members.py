@@ -72,8 +72,7 @@ class Members:
         """A job for a new model. It knows only of the clients that were surveyed."""
         if agreement.findings.problems:
             raise refusal(agreement.findings.problems)
-        for note in agreement.findings.notes:
-            self.console.note(f"note: {note}")
+        self.console.notes(agreement.findings.notes)
         owners: dict[str, str] = {}
         for name, source in self.sources.items():
             if (first := owners.setdefault(source.tables, name)) != name:

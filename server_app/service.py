@@ -51,12 +51,12 @@ class Service:
                 agreement = self.agree()
                 schema, job, past = agreement.schema, members.job_on(agreement), Past({}, {})
                 columns, start = work.columns.fixed_to(agreement.read), None
-                self._note(*self.changes(agreement))
+                members.console.notes(self.changes(agreement))
             else:
                 schema, past = self.old.schema, Past(self.old.weights, self.histories)
                 job, columns = members.job_as_before(schema, plan.remaining), work.columns
                 start = [self.old.sha256, plan.leavers, work.request.holders]
-            self._note(changed_tables(self.changed))
+            members.console.notes(changed_tables(self.changed))
             members.save_rounds_in(writer.path, method=plan.method, start=start)
             outcome, kept = self._train(writer, job) if plan.is_update else self._serve(job, past)
             threshold = threshold_for(job, plan.remaining, outcome.model)
@@ -143,7 +143,3 @@ class Service:
             names = ", ".join(agreement.unread)
             changes.append(f"Left unread: {names}. Only --keep-column brings one in.")
         return changes
-
-    def _note(self, *notes: str) -> None:
-        for note in filter(None, notes):
-            self.members.console.note(f"note: {note}")

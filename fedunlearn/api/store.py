@@ -137,7 +137,7 @@ class Store(HoldsModel):
 
     def report(self, out: AnyPath) -> "Report":
         """Write `report.html` and `report.json` into the folder `out`."""
-        from fedunlearn.report.pages import write_report
+        from fedunlearn.report.writing import write_report
 
         if (folder := absolute(out)).is_relative_to(self.path):
             raise InputError(f"{folder} is in the store. Name a folder outside it.")

@@ -46,7 +46,7 @@ def membership(graph: Graph, models: Sequence[Answers], erased: Indices) -> Tria
     bands = min(len(nodes) // (NODES_PER_STRATUM * (len(set(labels)) or 1)), MAX_BANDS)
     cuts = np.quantile(degrees, np.arange(1, bands) / bands) if bands > 1 else []
     strata = labels * MAX_BANDS + np.digitize(degrees, cuts, right=True)
-    scores = [log_odds(model.in_graph[nodes], model.labels[nodes]) for model in models]
+    scores = [label_odds(model.in_graph[nodes], model.labels[nodes]) for model in models]
     return Trial(graph.parts[nodes] == Part.TRAIN, strata, np.array(scores))
 
 
@@ -72,15 +72,15 @@ def links(
         asked = graph.labels[neighbours] == label
         strangers[asked] = rng.choice(alike, asked.sum())
     scores = [
-        log_odds(model.alone[neighbours], model.labels[anchors])
-        - log_odds(model.alone[strangers], model.labels[anchors])
+        label_odds(model.alone[neighbours], model.labels[anchors])
+        - label_odds(model.alone[strangers], model.labels[anchors])
         for model in models
     ]
     strata = (graph.labels[anchors] == graph.labels[neighbours]).astype(np.int64)
     return Trial(graph.parts[anchors] == Part.TRAIN, strata, np.array(scores))
 
 
-def log_odds(logits: Scores, labels: Indices) -> Scores:
+def label_odds(logits: Scores, labels: Indices) -> Scores:
     """log(p / (1 - p)) of each row's label, which unlike the loss still tells 0.99 from 0.999."""
     is_label = np.arange(logits.shape[1]) == labels[:, None]
     if logits.shape[1] == 1:

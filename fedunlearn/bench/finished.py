@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fedunlearn.files import written_whole
+from fedunlearn.files import write_text
 from fedunlearn.settings import ExperimentSettings
 from fedunlearn.versions import library_versions
 
@@ -41,8 +41,7 @@ class Finished:
 
     def put(self, key: str, row: dict[str, Any]) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
-        with written_whole(self._folder / f"{key}.json") as partial:
-            partial.write_text(json.dumps(row))
+        write_text(self._folder / f"{key}.json", json.dumps(row))
 
 
 def _file_hash(name: str) -> str:

@@ -8,11 +8,12 @@ from typing import Any
 from fedunlearn.bench.plots import plots_of
 from fedunlearn.bench.points import flatten
 from fedunlearn.bench.suite import Suite
-from fedunlearn.bench.tables import Cell, axis_field, details, markdown_text, notes_on, overview
+from fedunlearn.bench.tables import Cell, axis_field, details, notes_on, overview
 from fedunlearn.errors import InputError
 from fedunlearn.files import write_text
 from fedunlearn.results.figures import Row
 from fedunlearn.results.files import RESULTS_FILE
+from fedunlearn.results.markup import markdown_text
 from fedunlearn.tables.writing import as_text, write_csv
 from fedunlearn.versions import library_versions
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from fedunlearn.cli import data, deployment, evidence, experiment, store
+from fedunlearn.cli import data, deployment, evidence, experiment, requests, store
 from fedunlearn.cli.arguments import Parser
 from fedunlearn.errors import FedunlearnError
 
@@ -16,7 +16,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = Parser(prog="fedunlearn", description="Federated graph learning that can forget.")
     parser.add_argument("--version", action="version", version=version("fedunlearn"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (data, store, evidence, deployment, experiment):
+    for group in (data, store, requests, evidence, deployment, experiment):
         group.register(commands)
     return parser
 

@@ -9,7 +9,7 @@ import tomli_w
 from fedunlearn.deployment.certificates import Authority
 from fedunlearn.deployment.keys import new_key_pair
 from fedunlearn.errors import InputError
-from fedunlearn.files import new_folder
+from fedunlearn.files import PRIVATE, new_folder, write_bytes
 
 CONNECTION = "trial"
 FLOWER_CONFIG, MEMBER_CONFIG, MEMBER_KEY, KEYS = "config.toml", "member.toml", "key", "keys"
@@ -92,8 +92,7 @@ def write_trial(out: Path, members: Sequence[str], address: str, link_port: int)
 def _write(folder: Path, files: Mapping[str, bytes]) -> None:
     folder.mkdir(0o700, parents=True)
     for name, content in files.items():
-        (folder / name).touch(0o600)
-        (folder / name).write_bytes(content)
+        write_bytes(folder / name, content, PRIVATE)
 
 
 def _check_address(address: str, link_port: int) -> str:

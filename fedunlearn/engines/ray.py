@@ -1,7 +1,6 @@
 """The `ray` engine: Flower's simulation, on a SuperLink of our own that ends with the task."""
 
 import math
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from pathlib import Path
 from flwr.cli.typing import SuperLinkConnection
 from flwr.proto.federation_config_pb2 import SimulationConfig
 
+from fedunlearn.devices import cores
 from fedunlearn.engines.control import control_of, wait_until_up
 from fedunlearn.engines.processes import child, flower_environment, free_port
 from fedunlearn.engines.superlink import run_on_superlink
@@ -25,7 +25,7 @@ def run_on_ray(task: Task, supernodes: int, gpus: int) -> None:
 
 def default_supernodes(clients: int) -> int:
     """One node a core: more would only add messages."""
-    return min(clients, os.cpu_count() or 1)
+    return min(clients, cores())
 
 
 def resources(supernodes: int, gpus: int) -> SimulationConfig:

@@ -22,7 +22,7 @@ from typing import Any, TextIO
 from fedunlearn import errors
 from fedunlearn.console import Console
 from fedunlearn.errors import FedunlearnError
-from fedunlearn.files import written_whole
+from fedunlearn.files import write_text
 
 CONFIG, OUT, ERR, OUTCOME = "config.json", "stdout", "stderr", "outcome.json"
 
@@ -90,8 +90,7 @@ def report_to(folder: Path, task: Callable[[dict[str, Any], Console], object]) -
         finally:
             if outcome:
                 ended.set()
-                with written_whole(folder / OUTCOME) as partial:
-                    partial.write_text(json.dumps(outcome))
+                write_text(folder / OUTCOME, json.dumps(outcome))
 
 
 def _end_with_command(folder: Path, ended: threading.Event) -> None:

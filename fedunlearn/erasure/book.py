@@ -16,7 +16,7 @@ import numpy as np
 from filelock import FileLock
 
 from fedunlearn.errors import FedunlearnError, InputError
-from fedunlearn.files import remove, written_whole
+from fedunlearn.files import PRIVATE, remove, write_bytes, written_whole
 from fedunlearn.tables.exclusions import Exclusions, Pseudonyms
 from fedunlearn.vocabulary import Erasure, PartKind
 
@@ -100,9 +100,7 @@ class Book:
         self._folder.mkdir(0o700, parents=True, exist_ok=True)
         with FileLock(self._folder / "lock"):
             if not (path := self._folder / KEY).exists():
-                with written_whole(path) as partial:
-                    partial.touch(0o600)
-                    partial.write_bytes(self.key)
+                write_bytes(path, self.key, PRIVATE)
             if path.read_bytes() != self.key:
                 raise self._overtaken()
             yield

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from fedunlearn.files import partial_of, remove, written_whole
+from fedunlearn.files import PRIVATE, partial_of, remove, written_whole
 from fedunlearn.graphs.graph import Graph
 
 CACHE = "graph-cache.npz"
@@ -41,7 +41,7 @@ def save_graph(state: Path, key: str, graph: Graph) -> None:
     arrays |= {"key": key, "labels": graph.labels, "parts": graph.parts, "classes": graph.classes}
     arrays["class weights"] = graph.class_weights
     with written_whole(state / CACHE) as partial:
-        partial.touch(0o600)
+        partial.touch(PRIVATE)
         with partial.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from safetensors import SafetensorError
 
 from fedunlearn.errors import FedunlearnError
-from fedunlearn.files import written_whole
+from fedunlearn.files import write_bytes
 from fedunlearn.store.manifest import COPY
 from fedunlearn.store.tensors import Model, read_metadata
 from fedunlearn.tables.columns import Columns
@@ -32,8 +32,7 @@ class Copy:
             warnings=self.warnings,
             mark=self.mark,
         )
-        with written_whole(state / COPY) as partial:
-            partial.write_bytes(content)
+        write_bytes(state / COPY, content)
 
     @classmethod
     def read(cls, state: Path) -> "Copy":

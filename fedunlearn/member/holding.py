@@ -11,8 +11,8 @@ import torch
 
 from fedunlearn.change import Change
 from fedunlearn.devices import pick_device
-from fedunlearn.files import written_whole
-from fedunlearn.graphs.graph import Graph, Part
+from fedunlearn.files import PRIVATE, write_bytes
+from fedunlearn.graphs.graph import Graph
 from fedunlearn.member.source import Source
 from fedunlearn.memory import prepared_size
 from fedunlearn.models.inputs import Inputs
@@ -116,9 +116,7 @@ class TableHolding:
         path = self.state / "noise-key"
         if not path.exists():
             self.state.mkdir(parents=True, exist_ok=True)
-            with written_whole(path) as partial:
-                partial.touch(0o600)
-                partial.write_text(secrets.token_hex(32))
+            write_bytes(path, secrets.token_hex(32).encode(), PRIVATE)
         return sha256(upload, {"secret": path.read_text()})
 
 
@@ -150,7 +148,7 @@ def _check_count(order: Parcel, reply: Parcel) -> None:
 @Step.checked_by(_check_count)
 def count_examples(client: Client, order: Parcel) -> Parcel:
     """Read the tables by the schema that there is."""
-    examples = len(client.inputs.nodes[Part.TRAIN])
+    examples = client.inputs.examples
     return Parcel(values={"examples": examples, "source": _provenance(tables_of(client))})
 
 

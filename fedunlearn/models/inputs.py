@@ -42,6 +42,11 @@ class Inputs:
     def device(self) -> torch.device:
         return self.labels.device
 
+    @property
+    def examples(self) -> int:
+        """How many nodes it trains on."""
+        return len(self.nodes[Part.TRAIN])
+
     @cached_property
     def class_weights(self) -> Tensor | None:
         weights = self.graph.class_weights

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from fedunlearn.quality.figures import ClassFigures, Quality, Scores, Threshold
+from fedunlearn.quality.figures import ClassFigures, Figures, Quality, Threshold
 
 Counts = NDArray[np.float64]
 
@@ -56,14 +56,14 @@ def quality_of(
     always[commonest] = sizes.sum() - sizes[commonest], sizes[commonest]
     all_alike = histograms.sum(axis=2, keepdims=True)
     return Quality(
-        **dict(_scores(names, histograms, answers)),
+        **dict(_figures(names, histograms, answers)),
         commonest=names[commonest],
-        baseline=_scores(names, all_alike, always),
+        baseline=_figures(names, all_alike, always),
         threshold=threshold,
     )
 
 
-def _scores(names: Sequence[str], histograms: Counts, answers: Counts) -> Scores:
+def _figures(names: Sequence[str], histograms: Counts, answers: Counts) -> Figures:
     classes = [
         ClassFigures(
             name=name,
@@ -74,7 +74,7 @@ def _scores(names: Sequence[str], histograms: Counts, answers: Counts) -> Scores
         )
         for name, histogram, (wrong, right) in zip(names, histograms, answers, strict=True)
     ]
-    return Scores(accuracy=_share(answers[:, 1].sum(), answers.sum()), classes=classes)
+    return Figures(accuracy=_share(answers[:, 1].sum(), answers.sum()), classes=classes)
 
 
 def _from_each_bin_up(histogram: Counts) -> Counts:

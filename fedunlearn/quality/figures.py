@@ -24,16 +24,16 @@ class ClassFigures(Record):
     average_precision: float | None
 
 
-class Scores(Record):
+class Figures(Record):
     accuracy: float | None
     classes: list[ClassFigures]
 
 
-class Quality(Scores):
+class Quality(Figures):
     """`baseline` is what always answering `commonest` would score."""
 
     commonest: str
-    baseline: Scores
+    baseline: Figures
     threshold: Threshold | None
 
     def digest(self) -> str:

@@ -1,6 +1,5 @@
 """The client steps of ReGEnUnlearn."""
 
-from fedunlearn.graphs.graph import Part
 from fedunlearn.regen.ascent import ascend
 from fedunlearn.regen.options import RegenOptions
 from fedunlearn.regen.policy import episode
@@ -36,7 +35,7 @@ def unlearn(client: Client, order: Parcel) -> Parcel:
         sample = sample_by_rule(client.inputs, rule, options.sampling_rate, options.hops, rng)
     else:
         sample = [*episode(order.arrays["policy"], client.inputs, options, rng)][-1].inputs
-    if options.prompt_epochs and len(sample.nodes[Part.TRAIN]):
+    if options.prompt_epochs and sample.examples:
         sample = tune_prompts(client.backbone, model, sample, options, client.dice("prompts"))
     guide, steps = order.arrays["guide"], options.ascent_steps
     unlearned = ascend(client.backbone, model, sample, options, steps=steps, guide=guide)

@@ -1,1 +1,1 @@
-"""Evidence as one self-contained page, for a store or an experiment. See `docs/evidence.md`."""
+"""Evidence as one self-contained page. See `docs/evidence.md`."""

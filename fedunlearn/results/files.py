@@ -38,7 +38,8 @@ class Results:
 
     def save(self) -> None:
         # matplotlib takes a second to import, which no other task should wait for.
-        from fedunlearn.report.pages import PAGE, experiment_page
+        from fedunlearn.report.rendering import PAGE
+        from fedunlearn.results.page import experiment_page
         from fedunlearn.results.plot import plot_tradeoff
 
         content = self._head | {

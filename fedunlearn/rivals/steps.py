@@ -7,8 +7,6 @@ from torch import Tensor
 from torch.nn.functional import kl_div
 
 from fedunlearn import learning
-from fedunlearn.graphs.graph import Part
-from fedunlearn.models.inputs import Inputs
 from fedunlearn.replies import require_update
 from fedunlearn.rivals import ascent, per_node
 from fedunlearn.rivals.options import EwcSgaOptions, PgaOptions, SampledSgaOptions, UlkdOptions
@@ -17,10 +15,6 @@ from fedunlearn.sampling import sample_by_rule
 from fedunlearn.steps import Client, Parcel, Step
 from fedunlearn.training_steps import check_update, figures_for
 from fedunlearn.weights import Weights, add, scale
-
-
-def _trains(inputs: Inputs) -> bool:
-    return len(inputs.nodes[Part.TRAIN]) > 0
 
 
 def _update(order: Parcel, result: Weights | None = None) -> Parcel:
@@ -33,7 +27,7 @@ def ascend_sample(client: Client, order: Parcel) -> Parcel:
     options, rng = SampledSgaOptions.parse(order.values["options"]), client.dice("ascent")
     rule, rate = order.values["rule"], options.sampling_rate
     sample = sample_by_rule(client.inputs, rule, rate, options.hops, rng)
-    if not _trains(sample):
+    if not sample.examples:
         return _update(order)
     leaver = ascent.Leaver(client.backbone, sample, rng)
     return _update(order, ascent.sga(leaver, order.arrays["model"], leaver.loss, options))
@@ -42,7 +36,7 @@ def ascend_sample(client: Client, order: Parcel) -> Parcel:
 @Step.checked_by(require_update)
 def ascend_elastically(client: Client, order: Parcel) -> Parcel:
     options, model = EwcSgaOptions.parse(order.values["options"]), order.arrays["model"]
-    if not _trains(client.inputs):
+    if not client.inputs.examples:
         return _update(order)
     leaver = ascent.Leaver(client.backbone, client.inputs, client.dice("ascent"))
     fisher = per_node.fisher(client.backbone, model, client.inputs, client.dice("probes"))
@@ -53,7 +47,7 @@ def ascend_elastically(client: Client, order: Parcel) -> Parcel:
 @Step.checked_by(require_update)
 def ascend_in_ball(client: Client, order: Parcel) -> Parcel:
     options, radius = PgaOptions.parse(order.values["options"]), order.values["radius"]
-    if not _trains(client.inputs):
+    if not client.inputs.examples:
         return _update(order)
     leaver = ascent.Leaver(client.backbone, client.inputs, client.dice("ascent"))
     reference, last = order.arrays["model"], order.arrays["last"]
@@ -64,7 +58,7 @@ def ascend_in_ball(client: Client, order: Parcel) -> Parcel:
 def find_clipped_gradient(client: Client, order: Parcel) -> Parcel:
     backbone, model, inputs = client.backbone, order.arrays["model"], client.inputs
     gradient = scale(model, 0)
-    if _trains(inputs):
+    if inputs.examples:
         norms = per_node.gradient_norms(backbone, model, inputs, client.dice("probes"))
         clip = order.values["clip"]
         gradient = per_node.clipped_mean_gradient(backbone, model, inputs, norms, clip)
@@ -80,7 +74,7 @@ def find_opposed_gradient(client: Client, order: Parcel) -> Parcel:
         losses = learning.training_losses(client.backbone.logits(weights, inputs), inputs)
         return (bounded_losses(losses) if order.values.get("leaves") else losses).mean()
 
-    gradient = learning.gradient_of(loss, model) if _trains(inputs) else scale(model, 0)
+    gradient = learning.gradient_of(loss, model) if inputs.examples else scale(model, 0)
     return Parcel({"gradient": gradient}, figures_for(client, order))
 
 
@@ -96,7 +90,7 @@ def distil(client: Client, order: Parcel) -> Parcel:
         logits = client.backbone.logits(weights, inputs, rng)
         softened = (logits / temperature).log_softmax(dim=1)
         total = temperature**2 * kl_div(softened, taught, reduction="batchmean")
-        if options.label_weight and _trains(inputs):
+        if options.label_weight and inputs.examples:
             total = total + options.label_weight * learning.training_losses(logits, inputs).mean()
         return total
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import duckdb
 import numpy as np
 import torch
 
@@ -22,6 +21,7 @@ from fedunlearn.speed.generated import CLASSES, as_graph, draw_client
 from fedunlearn.speed.output import Rows, folder_for, write_measurements
 from fedunlearn.speed.settings import ScaleSettings
 from fedunlearn.store.manifest import read_manifest
+from fedunlearn.tables.reading import connect
 
 GROWTH_ROUNDS, SETTLED_FROM = 20, 20
 
@@ -52,7 +52,7 @@ def _write(size: ScaleSettings, federation: Path) -> None:
             "nodes": {"id": np.arange(len(x)), "label": labels, **columns},
             "edges": {"source": edges[0], "target": edges[1]},
         }
-        with duckdb.connect() as database:
+        with connect() as database:
             for name, table in tables.items():
                 database.register(name, table)
                 as_text = f"'{number}-' || columns('^(id|source|target)$') as \"\\0\""

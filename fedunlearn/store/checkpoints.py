@@ -10,7 +10,7 @@ from typing import Any
 import safetensors.torch
 from torch import Tensor
 
-from fedunlearn.files import remove, written_whole
+from fedunlearn.files import remove, write_bytes
 from fedunlearn.store.tensors import read_metadata
 from fedunlearn.weights import Weights, sha256
 
@@ -32,8 +32,7 @@ class Checkpoint:
 
         metadata = {"fedunlearn": json.dumps(content, default=set_aside)}
         self.path.parent.mkdir(exist_ok=True)
-        with written_whole(self.path) as partial:
-            partial.write_bytes(safetensors.torch.save(tensors, metadata))
+        write_bytes(self.path, safetensors.torch.save(tensors, metadata))
 
     def load(self) -> Any:
         if not self.path.exists():

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from fedunlearn.errors import FedunlearnError, InputError
-from fedunlearn.files import written_whole
+from fedunlearn.files import write_text
 from fedunlearn.quality.figures import Quality
 from fedunlearn.records import Record
 from fedunlearn.store.ledger import Bound, Entry, NewModel, Requested, Updating
@@ -48,9 +48,13 @@ class Manifest(Record):
     head: str = ""
 
     @property
+    def models(self) -> list[NewModel]:
+        return [entry for entry in self.ledger if isinstance(entry, NewModel)]
+
+    @property
     def latest(self) -> NewModel | None:
         """The entry that describes the current model."""
-        return next((e for e in reversed(self.ledger) if isinstance(e, NewModel)), None)
+        return next(reversed(self.models), None)
 
     @property
     def clients(self) -> list[str]:
@@ -101,13 +105,13 @@ class Manifest(Record):
     @property
     def id_columns(self) -> dict[str, str]:
         """For each client, the key of the column of ids when it last took part."""
-        models = [entry for entry in self.ledger if isinstance(entry, NewModel)]
-        return {n: (own.columns or self.columns).keyed().id for own in models for n in own.clients}
+        return {
+            n: (own.columns or self.columns).keyed().id for own in self.models for n in own.clients
+        }
 
     def changed(self, sources: Mapping[str, Provenance]) -> list[str]:
         """Those whose tables are not the ones that were last read for a model."""
-        models = [entry for entry in self.ledger if isinstance(entry, NewModel)]
-        then = {name: own for entry in models for name, own in entry.sources.items()}
+        then = {name: own for entry in self.models for name, own in entry.sources.items()}
         return [name for name, now in sources.items() if then.get(name, now).tables != now.tables]
 
     def adding(self, entry: Entry, **changes: Any) -> Self:
@@ -149,6 +153,5 @@ def read_trained(store: Path) -> Manifest:
 
 
 def write_manifest(store: Path, manifest: Manifest) -> None:
-    with written_whole(store / MANIFEST) as partial:
-        content = manifest.model_dump(mode="json", exclude_unset=True) | {"format": FORMAT}
-        partial.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+    content = manifest.model_dump(mode="json", exclude_unset=True) | {"format": FORMAT}
+    write_text(store / MANIFEST, json.dumps(content, indent=2) + "\n")

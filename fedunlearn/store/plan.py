@@ -57,29 +57,37 @@ class Plan(Record):
     def __str__(self) -> str:
         if not self.has_work:
             return "\n".join(self.problems or ["No request is waiting to be served.", *self.notes])
-        leavers = "The leavers must take part too." if self.asks_leavers else "No leaver is asked."
-        lines = [
-            _UPDATE * self.is_update,
-            f"Joining: {', '.join(self.joiners)}." * bool(self.joiners),
-            f"Forget {self.subject} by '{self.method}'." * bool(self.subject),
-            f"This is {self.guarantee}: {_MEANINGS[self.guarantee]}" * bool(self.subject),
+        lines = [_UPDATE] if self.is_update else []
+        if self.joiners:
+            lines.append(f"Joining: {', '.join(self.joiners)}.")
+        if self.subject:
+            lines.append(f"Forget {self.subject} by '{self.method}'.")
+            lines.append(f"This is {self.guarantee}: {_MEANINGS[self.guarantee]}")
+        lines.append(
             f"{'Members' if self.is_update else 'Remaining'}: {', '.join(self.remaining)}."
-            + f" {leavers}" * bool(self.leavers),
-            OTHER_COPIES * bool(self.erasures),
-            f"Left out this time: {', '.join(self.absent)}." * bool(self.absent),
-            f"Received on {self.received:%d %B %Y}." if self.received else "",
-            _AUDIT * self.audit,
-            changed_tables(self.changed),
-            *self.notes,
-        ]
+        )
+        if self.leavers:
+            lines[-1] += (
+                " The leavers must take part too." if self.asks_leavers else " No leaver is asked."
+            )
+        if self.erasures:
+            lines.append(OTHER_COPIES)
+        if self.absent:
+            lines.append(f"Left out this time: {', '.join(self.absent)}.")
+        if self.received:
+            lines.append(f"Received on {self.received:%d %B %Y}.")
+        if self.audit:
+            lines.append(_AUDIT)
+        lines += [*changed_tables(self.changed), *self.notes]
         if self.problems:
             stuck = "It cannot be done" if self.is_update else "It will stay pending"
             lines += [f"{stuck} until this is mended:", *self.problems]
-        return "\n".join(filter(None, lines))
+        return "\n".join(lines)
 
 
-def changed_tables(clients: list[str]) -> str:
-    return bool(clients) * (
+def changed_tables(clients: list[str]) -> list[str]:
+    note = (
         f"The tables of {', '.join(clients)} have changed since the last model. The new one "
         "learns from them as they are now."
     )
+    return [note] if clients else []

@@ -9,7 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from fedunlearn.errors import FedunlearnError, InputError
-from fedunlearn.files import partial_of, remove, sync, written_whole
+from fedunlearn.files import partial_of, remove, sync, write_bytes, written_whole
 from fedunlearn.store.ledger import Purged, Served, Trained
 from fedunlearn.store.manifest import (
     CHECKPOINTS,
@@ -68,8 +68,7 @@ class Writer:
     def _put(self, name: str, content: bytes) -> StoredFile:
         path = f"{MODELS}/{name}.safetensors"
         (self.path / MODELS).mkdir(exist_ok=True)
-        with written_whole(self.path / path) as partial:
-            partial.write_bytes(content)
+        write_bytes(self.path / path, content)
         return StoredFile(path=path, sha256=hashlib.sha256(content).hexdigest())
 
 

@@ -39,6 +39,10 @@ class UnreadableError(Exception):
     """The text gives the cause and the remedy, and quotes nothing from the file."""
 
 
+def connect() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config=_CONFIG)
+
+
 def read_cells(path: Path, expected: Collection[str], *, may_be_a_list: bool = False) -> Cells:
     """`expected` has the keys of columns by which the header can be known.
 
@@ -47,7 +51,7 @@ def read_cells(path: Path, expected: Collection[str], *, may_be_a_list: bool = F
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UnreadableError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB")
-        with duckdb.connect(config=_CONFIG) as database:
+        with connect() as database:
             if path.suffix.lower() in PARQUET_ENDINGS:
                 return _read_parquet(database, path)
             return _read_text(database, path, expected, may_be_a_list)

@@ -58,7 +58,7 @@ def test_too_few_items_give_only_their_counts(counts):
 def test_log_odds_are_those_of_the_softmax():
     logits, labels = rng().normal(size=(20, 4)) * 3, np.arange(20) % 4
     expected = torch.tensor(logits).softmax(1)[range(20), labels].logit()
-    np.testing.assert_allclose(trials.log_odds(logits, labels), expected)
+    np.testing.assert_allclose(trials.label_odds(logits, labels), expected)
 
 
 def simulated(seed, new, *, old=1.0, shared=0.0, new_on_kept=1.0, on_kept=1.0, size=300):

@@ -1,4 +1,4 @@
-"""The page of a store, and that of an experiment."""
+"""The text of a store's page."""
 
 STORE = """\
 {% extends "base" %}
@@ -183,67 +183,5 @@ and the model's hash were checked when this page was written. With the store at 
 <dt>Last entry</dt><dd><code>{{ report.head }}</code></dd>
 <dt>Current model</dt><dd><code>{{ report.model_sha256 }}</code></dd>
 </dl>
-{% endblock %}
-"""
-
-EXPERIMENT = """\
-{% extends "base" %}
-{% import "parts" as parts with context %}
-{% block title %}Experiment on {{ dataset }}{% endblock %}
-{% block content %}
-<p>{{ config.clients }} simulated client{{ "s train" if config.clients > 1 else " trains" }}
-one model,
-{% if config.request == "client" %}
-and some leave: {{ config.leavers }} in all. Each leaver has planted a backdoor.
-{% elif config.request in ("nodes", "edges", "features") %}
-and then a random share of the {{ config.request }} is erased:
-{{ config["erased-share"] | percent }}.
-{% else %}
-on a graph with {{ config["poison-nodes"] }} poisoned nodes, of which
-{{ config["found-share"] | percent }} are then erased.
-{% endif %}
-Every method answers the same request, from the same model. An
-<em>exact</em> method makes a model from the remaining data alone. An <em>approximate</em> one
-starts from the old model, so some of the data may be left in it.</p>
-
-<h2>Results</h2>
-{% if lines %}
-{% set keys = lines[0] | list %}{% set costs = keys.index("rounds") %}
-{% for shown in (keys[:costs], keys[:1] + keys[costs:]) %}
-<div class="wide"><table>
-<tr>{% for key in shown %}<th>{{ key }}</th>{% endfor %}</tr>
-{% for line in lines %}
-<tr>{% for key in shown %}<td>{{ line[key] }}</td>{% endfor %}</tr>
-{% endfor %}
-</table></div>
-{% endfor %}
-<p class="aside">{{ legend | join(" ") }}</p>
-{% endif %}
-{% for failure in failures %}
-<p class="alarm">{{ failure.method }} failed on seed {{ failure.seed }}: {{ failure.error }}</p>
-{% endfor %}
-
-<h2>What this does not show</h2>
-<ul>
-<li>An attack that no longer works, or a lower score, does not show that the data is gone.
-{% if not audited %}No audit was run; the setting <code>audit=true</code> adds one.{% endif %}</li>
-{% if audited %}{{ parts.audit_limits() }}{% endif %}
-<li>The clients are cut from one graph and run on one machine, so times leave out a network.</li>
-</ul>
-
-<h2>Accuracy, and what is left</h2>
-<figure><img src="{{ tradeoff }}" alt="Each method's accuracy against what is left">
-</figure>
-{% for seed, image in audits.items() %}
-<h3>The audit of seed {{ seed }}</h3>
-{{ parts.intervals(image) }}
-{% endfor %}
-{% if audited %}{{ parts.audit_method() }}{% endif %}
-
-<h2>Settings</h2>
-<p class="aside">{% for key, value in config.items() if key != "out" %}
-<code>{{ key }}={{ value }}</code>{% endfor %}</p>
-<p class="aside">{% for key, value in versions.items() %}
-{{ key }} {{ value }}{{ "," if not loop.last }}{% endfor %}</p>
 {% endblock %}
 """
