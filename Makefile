@@ -11,7 +11,6 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX)) -c constraints.txt torch
 	$(BIN)/pip install -c constraints.txt -e '.[dev]'
-	grep -q FLWR_TELEMETRY $(BIN)/activate || $(BIN)/python -m fedunlearn.offline >> $(BIN)/activate
 	touch $@
 
 demo: install
@@ -21,7 +20,7 @@ test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-deployment: install

@@ -52,6 +52,12 @@ def in_flower_process(*names: str) -> bool:
     return Path(sys.argv[0]).name in names
 
 
+def guard_command() -> None:
+    """Cover `flwr` in or on a checkout, and so its SuperLink. `flwr_offline.pth` calls this."""
+    if any(Path(word, "fedunlearn", "offline.py").is_file() for word in (".", *sys.orig_argv[2:4])):
+        os.environ.update(OFFLINE | loopback_without_proxy() | dict(os.environ))
+
+
 def guard_simulation() -> None:
     """Cover a bare `flwr run`: Flower imports the ClientApp just before it starts Ray."""
     if in_flower_process("flwr-simulation"):

@@ -67,6 +67,13 @@ class Settings(Options):
         """Whether training sets linear models beside its network; see `strategies.training`."""
         return False
 
+    @property
+    def has_rebuild(self) -> bool:
+        """Whether the backbone can hold a linear model."""
+        from fedunlearn.models.linear import HoldsLinear  # torch takes seconds to import
+
+        return isinstance(BACKBONES.load(self.backbone), HoldsLinear)
+
     def options_of(self, method: str, kind: type[AnyOptions]) -> AnyOptions:
         return kind.parse(self.options.get(method, {}), f"{method} option")
 
@@ -186,6 +193,15 @@ class ExperimentSettings(Settings, Dealing):
     score_on: str = "test"
     audit: bool = False
     out: str = Field("results", min_length=1)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], kind: str = "setting") -> Self:
+        """The default methods leave `rebuild` out for a backbone that has none."""
+        settings = super().parse(values, kind)
+        if values.get("methods", AUTO) != AUTO or "backbone" not in values or settings.has_rebuild:
+            return settings
+        methods = tuple(name for name in settings.methods if name != "rebuild")
+        return settings.model_copy(update={"methods": methods})
 
     @property
     def scored(self) -> Part:

@@ -7,6 +7,8 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from fedunlearn import __version__
+
 PACKAGES = ("fedunlearn", "server_app", "client_app", "strategies")
 
 
@@ -21,9 +23,11 @@ def library_versions() -> dict[str, str]:
     """`code` tells two states of our source apart that have one version number."""
     import torch
 
-    names = ("fedunlearn", "torch", "numpy", "scipy", "flwr")
+    libraries = {name: version(name) for name in ("torch", "numpy", "scipy", "flwr")}
     code = hashlib.sha256(b"".join(path.read_bytes() for path in source_files().values()))
-    return {name: version(name) for name in names} | {
+    return {
+        "fedunlearn": __version__,
+        **libraries,
         "code": code.hexdigest()[:16],
         "python": platform.python_version(),
         "cpu": f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}",

@@ -26,7 +26,7 @@ from strategies.auditing import Before, audit
 from strategies.federation import Call, Federation
 from strategies.history import WatchedTraining
 from strategies.job import Job, check_extensions
-from strategies.method import Method, Outcome, Past, load_method, require_serves
+from strategies.method import Method, Outcome, Past, find_method, load_method, require_serves
 from strategies.recovery import recover
 from strategies.request import Request
 from strategies.seating import seat_clients
@@ -57,8 +57,9 @@ class Entry:
 def load_methods(settings: ExperimentSettings) -> dict[str, Method]:
     """Load those that are to run or are given options, and refuse settings that cannot work."""
     check_extensions(settings)
-    methods = {name: load_method(name, settings) for name in (*settings.methods, *settings.options)}
+    methods = {name: find_method(name, settings) for name in settings.options}
     for name in settings.methods:
+        methods[name] = load_method(name, settings)
         require_serves(name, methods[name], settings.kind)
     return methods
 

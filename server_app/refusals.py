@@ -3,9 +3,7 @@
 import shlex
 from collections.abc import Collection, Mapping, Sequence
 
-from fedunlearn.catalog import BACKBONES
 from fedunlearn.errors import InputError
-from fedunlearn.models.linear import HoldsLinear
 from fedunlearn.options import choose
 from fedunlearn.settings import StoreSettings
 from fedunlearn.store.ledger import Requested
@@ -17,7 +15,7 @@ from strategies.request import Request
 
 
 def default_method(settings: StoreSettings) -> str:
-    return "rebuild" if isinstance(BACKBONES.load(settings.backbone), HoldsLinear) else "retrain"
+    return "rebuild" if settings.has_rebuild else "retrain"
 
 
 def check_place(manifest: Manifest, task: Task) -> None:

@@ -65,13 +65,19 @@ class Method:
 
 def load_method(name: str, settings: Settings) -> Method:
     """Load a method, and refuse settings that it cannot run with."""
+    method = find_method(name, settings)
+    method.prepare(settings)
+    return method
+
+
+def find_method(name: str, settings: Settings) -> Method:
+    """Load a method that may not be run. Only its own options must be right."""
     method = METHODS.load(name)
     if not isinstance(method, Method):
         raise InputError(f"'{name}' is a {type(method).__name__}, not a strategies.method.Method")
     if method.guarantee is not None:
         choose(f"guarantee of '{name}'", method.guarantee, ("exact", "approximate"))
     settings.options_of(name, method.options)
-    method.prepare(settings)
     return method
 
 
@@ -110,4 +116,4 @@ def check_settings(settings: Settings) -> None:
             "one. It is for experiments."
         )
     for name in settings.options:
-        load_method(name, settings)
+        find_method(name, settings)

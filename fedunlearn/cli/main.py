@@ -5,8 +5,8 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 
+from fedunlearn import __version__
 from fedunlearn.cli import data, deployment, evidence, experiment, requests, store
 from fedunlearn.cli.arguments import Parser
 from fedunlearn.errors import FedunlearnError
@@ -14,7 +14,7 @@ from fedunlearn.errors import FedunlearnError
 
 def build_parser() -> argparse.ArgumentParser:
     parser = Parser(prog="fedunlearn", description="Federated graph learning that can forget.")
-    parser.add_argument("--version", action="version", version=version("fedunlearn"))
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for group in (data, store, requests, evidence, deployment, experiment):
         group.register(commands)

@@ -56,11 +56,11 @@ def listening(config: Mapping[str, object]) -> Iterator[Listener]:
         Path(folder, ERR).open("w+", encoding="utf-8", newline="") as err,
     ):
         fcntl.flock(out, fcntl.LOCK_EX)
-        Path(folder, CONFIG).write_text(json.dumps(config))
+        Path(folder, CONFIG).write_text(json.dumps([config, sys.stderr.isatty()]))
         try:
             yield Listener(Path(folder), out, err)
         finally:
-            if not Path(folder, OUTCOME).exists() and err.tell():
+            if not Path(folder, OUTCOME).exists() and err.tell() and sys.stderr.isatty():
                 print(file=sys.stderr)  # the task was cut off in the line of a progress bar
 
 
@@ -79,9 +79,8 @@ def report_to(folder: Path, task: Callable[[dict[str, Any], Console], object]) -
     ):
         outcome: dict[str, object] = {}
         try:
-            outcome = {
-                "result": task(json.loads((folder / CONFIG).read_bytes()), Console(out, err))
-            }
+            config, terminal = json.loads((folder / CONFIG).read_bytes())
+            outcome = {"result": task(config, Console(out, err, terminal))}
         except Exception as error:
             foreseen = isinstance(error, FedunlearnError | OSError)
             text = str(error) if foreseen else traceback.format_exc()

@@ -4,7 +4,6 @@ import hashlib
 import sys
 import time
 from contextlib import redirect_stdout
-from importlib.metadata import version
 from typing import Any
 
 import click
@@ -19,6 +18,7 @@ from flwr.proto.fab_pb2 import Fab
 from flwr.proto.federation_config_pb2 import SimulationConfig
 from flwr.supercore.control import ControlHttpClient
 
+from fedunlearn import __version__
 from fedunlearn.engines.control import START_SECONDS, control_of
 from fedunlearn.engines.relay import Listener, listening
 from fedunlearn.errors import FedunlearnError, InputError
@@ -89,7 +89,7 @@ def _bundle(config: RunConfig) -> Fab:
     """
     components = {"serverapp": SERVER_APP, "clientapp": CLIENT_APP}
     app = {"publisher": "fedunlearn", "components": components, "config": dict.fromkeys(config, "")}
-    project = {"name": "fedunlearn", "version": version("fedunlearn")}
+    project = {"name": "fedunlearn", "version": __version__}
     pyproject = tomli_w.dumps({"project": project, "tool": {"flwr": {"app": app}}})
     content, _ = build_fab_from_files({**source_files(), "pyproject.toml": pyproject.encode()})
     return Fab(hash_str=hashlib.sha256(content).hexdigest(), content=content)

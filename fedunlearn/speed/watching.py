@@ -1,14 +1,13 @@
 """Running the `fedunlearn` command as a user would, and measuring it from outside."""
 
 import os
+import pty
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -50,17 +49,22 @@ def imports(*words: object) -> set[str]:
 def memory_by_round(words: Sequence[object], rounds: int) -> dict[int, float]:
     """The GB of all the command's processes together, at the rounds that its progress shows."""
     found: dict[int, float] = {}
+    screen, terminal = pty.openpty()  # only a terminal is shown every round
     with (
-        tempfile.NamedTemporaryFile() as log,
+        os.fdopen(screen, "rb", buffering=0) as shown,
+        os.fdopen(terminal, "wb") as log,
         child([*COMMAND, *map(str, words)], os.environ, log) as process,
     ):
+        os.set_blocking(screen, False)
+        text = b""
         while process.poll() is None:
-            shown = re.findall(rb"(\d+)/%d " % rounds, Path(log.name).read_bytes()[-300:])
-            if shown and int(shown[-1]) not in found:
+            time.sleep(1)
+            text = text[-1000:] + (shown.read() or b"")
+            counts = re.findall(rb"(\d+)/%d " % rounds, text[-300:])
+            if counts and int(counts[-1]) not in found:
                 with suppress(psutil.Error):
                     family = psutil.Process(process.pid).children(recursive=True)
-                    found[int(shown[-1])] = sum(own.memory_full_info().pss for own in family) / 1e9
-            time.sleep(1)
+                    found[int(counts[-1])] = sum(own.memory_full_info().pss for own in family) / 1e9
         if process.returncode:
-            raise FedunlearnError(Path(log.name).read_text(errors="replace")[-1000:])
+            raise FedunlearnError(text.decode(errors="replace"))
     return found

@@ -54,7 +54,8 @@ def test_the_ray_engine_gives_the_inline_engines_results(inline, tmp_path):
     status, out, err = watch([*COMMAND, "--supernodes", "5", *set_options(SHORT)], tmp_path)
     assert status == 0, err
     assert "| regen-dp " in out
-    assert "training" in err
+    assert "seed 0, regen: done" in err
+    assert "\r" not in err
     on_ray = results_in(tmp_path / "results")
     assert hashes(on_ray) == hashes(inline)
     for figure in ("accuracy", "asr", "rounds", "bytes", "audit"):
