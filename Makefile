@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Where pip finds the build of torch to install; see "CPU or GPU" in the README.
 TORCH_INDEX ?=
 
-.PHONY: install demo test test-deployment
+.PHONY: install demo test test-deployment test-release figures
 
 install: .venv/installed
 
@@ -25,3 +25,13 @@ test: install
 
 test-deployment: install
 	$(BIN)/pytest -v -m "" tests/deployment
+
+test-release: install
+	TORCH_INDEX=$(TORCH_INDEX) $(BIN)/pytest -v -m long tests/release
+
+# Runs a page's commands as they are written, in a new folder under results/.
+figures: install
+	@test -f "docs/$(PAGE).md" || { echo "give PAGE=NAME, for docs/NAME.md" >&2; exit 2; }
+	mkdir -p results/figures && cd "$$(mktemp -d results/figures/$(PAGE)-XXXX)" && \
+	PATH="$(CURDIR)/$(BIN):$$PATH" PYTHONPATH="$(CURDIR)" \
+	bash -ec "$$(sed -n '/^```sh$$/,/^```$$/{/^```/!p}' "$(CURDIR)/docs/$(PAGE).md")"

@@ -2,6 +2,7 @@ import tomllib
 
 import pytest
 
+import fedunlearn
 from fedunlearn.catalog import METHODS
 from fedunlearn.errors import InputError
 from fedunlearn.randomness import Dice
@@ -25,6 +26,19 @@ def test_flwr_run_has_the_command_lines_settings(protocol, asked):
     given = {"protocol": protocol, "request": asked}
     assert parse(settings | given) == parse(given)
     assert APP["components"] == {"serverapp": SERVER_APP, "clientapp": CLIENT_APP}
+
+
+def test_the_code_knows_its_version():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert fedunlearn.__version__ == project["version"]
+
+
+@pytest.mark.parametrize("asked", ["client", "nodes"])
+def test_the_default_methods_fit_the_backbone(asked):
+    usual = parse({"request": asked, "backbone": "sgc"}).methods
+    fitting = parse({"request": asked, "backbone": "sage", "methods": "auto"}).methods
+    assert set(usual) ^ set(fitting) == {"rebuild"}
+    assert parse({"backbone": "sage", "methods": "rebuild"}).methods == ("rebuild",)
 
 
 def test_a_protocol_sets_defaults_that_the_user_can_override():

@@ -1,5 +1,7 @@
 """Real runs on Ray. Each takes about half a minute."""
 
+import json
+import os
 import signal
 import subprocess
 import sys
@@ -126,3 +128,16 @@ def test_a_bare_flwr_run_gives_ray_a_home_that_keeps_it_offline(tmp_path, monkey
     assert Path(environment["HOME"], "ray_bootstrap_config.yaml").read_text() == "{}\n"
     assert environment["RAY_USAGE_STATS_ENABLED"] == "0"
     assert environment["FEDUNLEARN_DATA"] == str(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("folder", "words", "is_guarded"),
+    [(ROOT, ["run", "."], True), ("/", ["run", ROOT], True), ("/", ["run", "."], False)],
+)
+def test_flowers_command_stays_offline_for_a_checkout(folder, words, is_guarded, tmp_path):
+    (tmp_path / "flwr").write_text("import json, os; print(json.dumps(dict(os.environ)))")
+    own = {"PATH": os.defpath, "FLWR_DISABLE_UPDATE_CHECK": "the user's"}
+    command = [sys.executable, tmp_path / "flwr", *words]
+    seen = json.loads(subprocess.check_output(command, cwd=folder, env=own))
+    expected = (offline.OFFLINE if is_guarded else {}) | own
+    assert {key: seen[key] for key in {*offline.OFFLINE, *own} if key in seen} == expected
