@@ -1,16 +1,18 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV := .venv
+BIN := $(VENV)/bin
+CONSTRAINTS := constraints.txt
 # Where pip finds the build of torch to install; see "CPU or GPU" in the README.
 TORCH_INDEX ?=
 
-.PHONY: install demo test test-deployment test-release figures
+.PHONY: install demo test test-deployment test-release test-oldest figures
 
-install: .venv/installed
+install: $(VENV)/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX)) -c constraints.txt torch
-	$(BIN)/pip install -c constraints.txt -e '.[dev]'
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX)) -c $(CONSTRAINTS) torch
+	$(BIN)/pip install -c $(CONSTRAINTS) -e '.[dev]'
 	touch $@
 
 demo: install
@@ -28,6 +30,12 @@ test-deployment: install
 
 test-release: install
 	TORCH_INDEX=$(TORCH_INDEX) $(BIN)/pytest -v -m long tests/release
+
+# With the lowest version of each dependency that pyproject.toml allows.
+test-oldest:
+	mkdir -p build && sed -n 's/^    "\([a-z0-9-]*\)[>=]=\([0-9.]*\).*/\1==\2/p' pyproject.toml > build/oldest.txt
+	$(MAKE) install VENV=build/oldest CONSTRAINTS=build/oldest.txt
+	build/oldest/bin/pytest -n 2 --dist loadfile
 
 # Runs a page's commands as they are written, in a new folder under results/.
 figures: install

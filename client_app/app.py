@@ -4,6 +4,7 @@ A deployment starts a process for each message, so nothing is imported before it
 """
 
 import gc
+import signal
 
 from flwr.app import ConfigRecord, Context, Message, RecordDict
 from flwr.clientapp import ClientApp
@@ -11,6 +12,11 @@ from flwr.clientapp import ClientApp
 from fedunlearn.offline import guard_simulation, in_flower_process
 
 guard_simulation()
+if in_flower_process("flwr-clientapp"):
+    # Ended by Flower's handlers, this process would leave its SuperNode waiting for ever. Ended
+    # without them, it is taken for crashed, and the server tries again.
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
 app = ClientApp()
 
 

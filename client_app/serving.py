@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 import torch
 from flwr.app import Context, Message
 
-from client_app.host import Host, host_for
+from client_app.host import Host, SimulationHost, host_for
 from client_app.pool import side_by_side
 from fedunlearn import wire
 from fedunlearn.catalog import BACKBONES
@@ -53,7 +53,7 @@ def _run_step(
         return _on_device(order, device, copy=not shares)
 
     def serve_one(name: str) -> Parcel:
-        with _errors_without_data(name, header), host.client(name, header) as client:
+        with _errors_without_data(name, header, host), host.client(name, header) as client:
             personal, device = wire.unpack_personal(message.content, name), client.holding.device
             personal = _on_device(personal, device, copy=not shares)
             return local_step.run(client, order_on(device) | personal)
@@ -72,7 +72,7 @@ def _on_device(parcel: Parcel, device: torch.device, *, copy: bool) -> Parcel:
 
 
 @contextmanager
-def _errors_without_data(name: str, header: wire.Header) -> Iterator[None]:
+def _errors_without_data(name: str, header: wire.Header, host: Host) -> Iterator[None]:
     try:
         yield
     except DivergedError as error:
@@ -80,10 +80,9 @@ def _errors_without_data(name: str, header: wire.Header) -> Iterator[None]:
     except FedunlearnError:
         raise
     except Exception as error:
-        # The text of an unforeseen error may quote the data, so it stays here.
-        traceback.print_exc()
-        cause = error.strerror if isinstance(error, OSError) else None
-        raise FedunlearnError(
-            f"{name} failed in {header.step} with {cause or type(error).__name__}; "
-            "its own output has the details"
-        ) from None
+        cause = (error.strerror if isinstance(error, OSError) else None) or type(error).__name__
+        failure = f"{name} failed in {header.step} with {cause}"
+        if isinstance(host, SimulationHost):  # it has no secrets, and on Ray no output that lasts
+            raise FedunlearnError(f"{failure}:\n{traceback.format_exc().rstrip()}") from None
+        traceback.print_exc()  # its text may quote the data, so it stays here
+        raise FedunlearnError(f"{failure}; its own output has the details") from None

@@ -21,6 +21,9 @@ def read_past_date(text: str) -> date:
         }
     except (ValueError, OverflowError):
         raise InputError(f"{text!r} is no date. Write it as 2026-03-31.") from None
+    if len(readings) > 1 and len(re.findall(r"\d+", text)) == 3:
+        days = " or ".join(map(str, sorted(readings)))
+        raise InputError(f"{text!r} can be more than one day. Write it as {days}.")
     if len(readings) > 1:
         raise InputError(f"{text!r} can be more than one day. Write it as 2026-03-31.")
     (day,) = readings

@@ -19,7 +19,7 @@ from fedunlearn.store.tensors import Model
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.encoding import encode
 from fedunlearn.tables.findings import refusal
-from fedunlearn.tables.folder import read_folder
+from fedunlearn.tables.folder import is_table, read_folder
 from fedunlearn.tables.nodes import Nodes
 from fedunlearn.tables.writing import as_text, write_csv
 
@@ -90,6 +90,12 @@ def _as_tensor(features: sparse.csr_array) -> torch.Tensor:
 def _read(model: Model, folder: Path, columns: Columns) -> tuple[Nodes, Graph]:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name one that has nodes.csv and edges.csv.")
+    if not any(map(is_table, folder.iterdir())) and (
+        found := min(filter(is_table, folder.glob("*/*")), default=None)
+    ):
+        raise InputError(
+            f"{folder} is a federation. Name one client's folder, such as {found.parent}."
+        )
     tables = read_folder(folder, folder.name, columns)
     graph = encode(tables, tables.nodes, model.schema) if tables.nodes else None
     if tables.findings.problems or not (tables.nodes and graph):

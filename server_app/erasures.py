@@ -1,5 +1,6 @@
 """Requests for nodes, edges and features. Clients file them, and the server learns of them here."""
 
+import shlex
 from collections.abc import Sequence
 
 from fedunlearn.errors import InputError
@@ -18,6 +19,20 @@ def read_request(federation: Federation, given: Arguments) -> tuple[list[Erasure
     ]
     notes = [note for reply in replies for note in reply["notes"]]
     return [Erasure(**reply["erasure"]) for reply in replies], notes
+
+
+def other_copies(federation: Federation, given: Arguments, members: Sequence[str]) -> list[str]:
+    """A note for each other member with the same ids, which may or may not be the same people."""
+    others = [name for name in members if name not in given.at and given.kind == "nodes"]
+    replies = federation.ask(
+        Call(erasing.count_copies, others, Parcel(values={"file": given.file}))
+    )
+    return [
+        f"{name} has also held {count:,} of these ids, and its copy stays. If that is the same "
+        f"customer, make a request with --at {shlex.quote(name)} too."
+        for name, reply in replies.items()
+        if (count := reply.values["copies"])
+    ]
 
 
 def file_request(federation: Federation, clients: Sequence[str]) -> None:

@@ -11,6 +11,7 @@ from fedunlearn.tasks import Task
 from server_app.copies import send_copies
 from server_app.intake import Intake
 
+ERASED_ALREADY = "That has been erased already, so nothing is changed."
 NOTHING_WAITS = "no request is waiting, and the ledger's finished ones cannot be changed."
 WITHOUT = "--without NAME leaves out a member that cannot be reached."
 PENDING = (
@@ -34,6 +35,8 @@ def run_forget(grid: Grid, task: Task, console: Console) -> None:
             with with_remedy(PENDING):
                 intake.record(writer)
                 intake.service.run(writer)
+        elif task.given.at:
+            console.note(ERASED_ALREADY)
         elif task.given.reference or task.given.received:
             raise InputError(NOTHING_WAITS)
         elif late := intake.late_members():

@@ -46,6 +46,9 @@ class Intake:
         require_folders(task, work.request.remaining)
         if task.given.at:
             named, self.notes = erasures.read_request(self.members.federation, task.given)
+            self.notes += erasures.other_copies(
+                self.members.federation, task.given, work.request.remaining
+            )
             self._filings = Filings(named)
             self.collect(task.given.at)
         self._check_columns()

@@ -65,5 +65,5 @@ def notes_on_members(manifest: Manifest, task: Task, plan: Plan) -> list[str]:
     ]
     folders = list_clients(Path(task.federation)) if task.federation and plan.is_update else []
     if out := [name for name in folders if name not in (*manifest.members, *plan.joiners)]:
-        notes.append(f"No members, and so left out: {', '.join(out)}. --add admits one.")
+        notes.append(f"Folders that are no member's stay out: {', '.join(out)}. --add admits one.")
     return notes

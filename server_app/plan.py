@@ -34,7 +34,7 @@ def _foresee(intake: Intake, task: Task) -> dict[str, list[str]]:
     work, plan = intake.work, intake.work.plan
     if not plan.has_work:
         late = ", ".join(intake.late_members())
-        return {"notes": [f"The current model will be sent to {late}."] if late else []}
+        return {"notes": [f"The current model will be sent to {late}."] if late else intake.notes}
     notes = list(intake.notes)
     if task.given.queue:
         notes.append(QUEUED)

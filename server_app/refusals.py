@@ -39,7 +39,7 @@ def check_audit(
     at_hand = manifest.members if deployed else manifest.forgettable
     if gone := [name for name in leavers if name not in at_hand]:
         raise InputError(f"'{gone[0]}' has left already, and so cannot take part in an audit.")
-    if done := _served(manifest, erasures):
+    if done := manifest.served(erasures):
         raise InputError(f"{done[0]}: erased already, and so not to be read again for an audit.")
 
 
@@ -63,13 +63,8 @@ def check_approximate(
     if gone := [own for own in (*request.leavers, *request.holders) if own not in manifest.clients]:
         why = "is not in the model" if gone[0] in manifest.absent else "has left already"
         raise InputError(f"'{gone[0]}' {why}. Only an exact method can take out more.")
-    if done := _served(manifest, erasures):
+    if done := manifest.served(erasures):
         raise InputError(f"{done[0]}: erased already. Only an exact method can take out more.")
-
-
-def _served(manifest: Manifest, erasures: Sequence[Erasure]) -> list[Erasure]:
-    marks = manifest.marks()
-    return [own for own in erasures if own.mark <= marks[own.client].now]
 
 
 def check_histories(

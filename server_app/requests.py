@@ -11,7 +11,7 @@ from fedunlearn.errors import InputError
 from fedunlearn.options import choose
 from fedunlearn.store.ledger import Requested
 from fedunlearn.store.manifest import Manifest
-from fedunlearn.store.standing import as_last_recorded, request_states, unserved
+from fedunlearn.store.standing import as_last_recorded, inexact, request_states, unserved
 from fedunlearn.tasks import Arguments
 from fedunlearn.vocabulary import Erasure, Kind
 
@@ -83,12 +83,22 @@ def _named(
         known = {name for entry in unserved(manifest.ledger) for name in entry.leavers}
         for name in sorted(set(given.leavers) - known):
             _check_leaver(manifest, name, given.method)
-        return given.leavers, list(filings.named)
+        return given.leavers, _still_to_erase(manifest, given, filings.named)
     earlier = {str(key): own for key, own in as_last_recorded(manifest.ledger).items()}
     again = earlier[choose("request", str(given.again), earlier)]
     if again not in unserved(manifest.ledger) and (back := {*again.leavers} & {*manifest.members}):
         raise InputError(f"'{min(back)}' has joined again since. To forget it, give --client.")
     return again.leavers, again.erasures
+
+
+def _still_to_erase(
+    manifest: Manifest, given: Arguments, named: Sequence[Erasure]
+) -> list[Erasure]:
+    """To repeat an erasure that is served exactly does nothing, unless it asks for more."""
+    again = given.method or given.audit
+    loose = [own for request in inexact(manifest.ledger) for own in request.erasures]
+    served = manifest.served(named)
+    return [own for own in named if again or own in loose or own not in served]
 
 
 def _check_leaver(manifest: Manifest, name: str, method: str) -> None:
@@ -101,4 +111,7 @@ def _check_leaver(manifest: Manifest, name: str, method: str) -> None:
             hint = "Name a --method to make the model anew."
             hint = "Finish that with --resume." if request.state == "pending" else hint
             raise InputError(f"'{name}' was forgotten already, by request {request.id}. {hint}")
-    choose("client", name, present)
+    try:
+        choose("client", name, present)
+    except InputError as error:
+        raise InputError(f"{error} For one customer, give --at NAME --id ID.") from None

@@ -80,6 +80,10 @@ class Service:
         settings = entry.settings if plan.is_update else self.manifest.settings
         changes = {"columns": columns, "quality": quality, "settings": settings, **work.place}
         writer.land(entry, model, kept, **changes)
+        if plan.is_update:
+            members.console.note("The model is updated.")
+        if plan.subject:
+            members.console.note(f"Forgotten: {plan.subject}. That was {plan.guarantee}.")
         if found:
             members.console.note(f"Audit: {found.verdict}. {found.meaning}")
         if not work.place["federation"] and under_superlink_with_database():
@@ -139,7 +143,15 @@ class Service:
 
     def changes(self, agreement: Agreement) -> list[str]:
         changes = agreement.schema.changes_since(self.old.schema)
-        if agreement.unread:
+        if agreement.unread and (self.changed or self.work.plan.joiners):
             names = ", ".join(agreement.unread)
-            changes.append(f"Left unread: {names}. Only --keep-column brings one in.")
+            changes.append(f"Left unread: {names}. If one is new, --keep-column brings it in.")
+        if self.work.plan.is_update and not self.changed:
+            changes.append("No member's tables have changed since the last model.")
+        tested = self.manifest.models[-1].tested
+        for name in sorted(set(self.changed).intersection(tested, agreement.parts)):
+            if 2 * (now := agreement.parts[name]["test"]) < (before := tested[name].nodes):
+                changes.append(
+                    f"{name} is down from {before:,} test nodes to {now:,}. Is its export whole?"
+                )
         return changes

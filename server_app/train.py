@@ -1,5 +1,7 @@
 """The tasks `check` and `train`."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ from fedunlearn.errors import DivergedError, FedunlearnError, InputError, with_r
 from fedunlearn.settings import StoreSettings
 from fedunlearn.store.ledger import Trained
 from fedunlearn.store.manifest import FORMAT, MANIFEST, Manifest, read_manifest
-from fedunlearn.store.standing import bound_keys
+from fedunlearn.store.standing import bound_keys, request_states
 from fedunlearn.store.tensors import Model
 from fedunlearn.store.writer import create, require_vacant, writing
 from fedunlearn.tables.agreement import Agreement, check_first_model
@@ -62,6 +64,7 @@ def run_train(grid: Grid, task: Task, console: Console) -> None:
     )
     manifest = members.binding(manifest, everyone)
     if not resuming:
+        console.notes(_requests_next_door(store, task.federation))
         create(store, manifest)
     with writing(store) as writer:
         if writer.manifest.head not in (begun.head, manifest.head):
@@ -88,3 +91,15 @@ def _survey(members: Members, names: list[str]) -> tuple[dict[str, Survey], Agre
     surveys, agreement = members.survey(names)
     check_first_model(surveys, agreement, members.columns)
     return surveys, agreement
+
+
+def _requests_next_door(store: Path, federation: str) -> Iterator[str]:
+    """Nothing is written into a federation's folder, so only its other stores know of these."""
+    for path in sorted(store.parent.glob(f"*/{MANIFEST}")) if federation else ():
+        with suppress(FedunlearnError, OSError):
+            other = read_manifest(path.parent)
+            if other.federation == federation and request_states(other.ledger):
+                yield (
+                    f"{path.parent} has forgotten data of these tables, which this new store will "
+                    "learn if it is still in them. To keep it out, use `update` on that store."
+                )

@@ -127,6 +127,8 @@ class Exchange:
                 f"{text} {', '.join(unseated)}: {why}. Check the name, and start the SuperNode. "
                 "A member with a new key needs `rebind`."
             )
+        if any(sent.probe for sent in self._sent.values()):
+            return f"{text} {IF_SLOW} A SuperNode whose log shows no work needs a restart."
         return f"{text} {IF_SLOW}"
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from flwr.app import Message
+from flwr.app import DEFAULT_TTL, Message
 from flwr.serverapp import Grid
 
 from fedunlearn import wire
@@ -141,7 +141,7 @@ class Federation:
             )
             personal = {name: call.personal[name] for name in clients if name in call.personal}
             content = wire.pack_order(header, order, personal, in_process=here)
-            messages.append(Message(content, seat.node, wire.STEP))
+            messages.append(Message(content, seat.node, wire.STEP, ttl=DEFAULT_TTL + self.timeout))
         return messages
 
     def _batch_size(self, call: Call) -> int:

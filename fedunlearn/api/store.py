@@ -1,5 +1,6 @@
 """Making a store, and all that can be asked of one."""
 
+from collections.abc import Iterable
 from datetime import date
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -135,15 +136,15 @@ class Store(HoldsModel):
             problems=problems, replay=found, entries=entries, known_head=head, head=manifest.head
         )
 
-    def report(self, out: AnyPath) -> "Report":
-        """Write `report.html` and `report.json` into the folder `out`."""
+    def report(self, out: AnyPath, requests: Iterable[int] = ()) -> "Report":
+        """Write `report.html` and `report.json` into `out`, for these `requests` or for all."""
         from fedunlearn.report.writing import write_report
 
         if (folder := absolute(out)).is_relative_to(self.path):
             raise InputError(f"{folder} is in the store. Name a folder outside it.")
         if problems := alterations(self.path, read_trained(self.path)):
             raise FedunlearnError(f"{self.path} is altered, and so is no evidence: {problems[0]}")
-        return write_report(self.path, folder)
+        return write_report(self.path, folder, list(requests))
 
     def rebind(self, member: str, key: AnyPath, *, settings: Given = None) -> Status:
         """Bind a member to the public key in this file, and send its machine the model."""
@@ -172,7 +173,9 @@ class Store(HoldsModel):
         who: dict[str, Any] = {"leavers": as_list(clients), "at": as_list(at), "again": again}
         named = request_file(What(nodes=nodes, edges=edges, features=features))
         if bool(named) != bool(who["at"]):
-            raise InputError("--at NAME goes with one of --nodes, --edges and --features FILE")
+            raise InputError(
+                "--at NAME goes with --id, or with one of --nodes, --edges and --features FILE"
+            )
         if sum(map(bool, [who["leavers"], named, again is not None])) > 1:
             raise InputError("a request is of one kind. Queue one, and then make the other.")
         who |= {"kind": named[0], "file": str(named[1])} if named else {}

@@ -55,7 +55,9 @@ def given_federation(call: argparse.Namespace) -> str | Deployment:
 
 def add_move(parser: argparse.ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group()
-    where.add_argument("--federation", metavar="FED", help="where the clients' folders have moved")
+    where.add_argument(
+        "--federation", metavar="FED", help="the clients' folders, if they are elsewhere now"
+    )
     where.add_argument("--superlink", metavar="NAME", help="if not the store's own connection")
 
 

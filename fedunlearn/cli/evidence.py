@@ -12,6 +12,7 @@ from fedunlearn.cli.arguments import (
     given_settings,
     user_path,
 )
+from fedunlearn.console import Console
 from fedunlearn.errors import FedunlearnError
 
 
@@ -27,6 +28,9 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, report)
     parser.add_argument("store", metavar="STORE")
     parser.add_argument("--out", metavar="DIR", required=True, type=user_path)
+    parser.add_argument(
+        "--request", action="append", default=[], type=int, metavar="N", help="only this; repeats"
+    )
 
 
 def verify(call: argparse.Namespace) -> None:
@@ -42,5 +46,10 @@ def verify(call: argparse.Namespace) -> None:
 
 def report(call: argparse.Namespace) -> None:
     """write the evidence of a store's requests, as a page and as JSON"""
-    api.Store(call.store).report(call.out)
+    written = api.Store(call.store).report(call.out, call.request)
+    exact = [own for own in written.requests if own.guarantee == "exact" and own.served]
+    if any(not (own.replayed or own.later_replayed) for own in exact):
+        Console().notes(
+            ["no replay is on record yet. For the report to show one, run `verify` first."]
+        )
     print(call.out / "report.html")

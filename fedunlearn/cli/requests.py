@@ -1,9 +1,14 @@
 """`fedunlearn forget`, `update` and `erase`, which say what they will do, and ask."""
 
 import argparse
+import os
+import re
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 from fedunlearn import api
 from fedunlearn.cli.arguments import (
@@ -73,6 +78,7 @@ def register(commands: Commands) -> None:
 
 def _add_files(parser: argparse.ArgumentParser, *, required: bool) -> None:
     files = parser.add_mutually_exclusive_group(required=required)
+    files.add_argument("--id", action="append", help="one customer, or other node; may repeat")
     files.add_argument("--nodes", metavar="FILE", help="a table with the column id")
     files.add_argument("--edges", metavar="FILE", help="one with source and target")
     files.add_argument("--features", metavar="FILE", help="one with id and feature")
@@ -88,9 +94,6 @@ def forget(call: argparse.Namespace) -> None:
     store = api.Store(call.store, federation=given_move(call), columns=given_columns(call))
     how = api.How(
         at=call.at,
-        nodes=call.nodes,
-        edges=call.edges,
-        features=call.features,
         again=call.again,
         queue=call.queue,
         method=call.method,
@@ -100,8 +103,10 @@ def forget(call: argparse.Namespace) -> None:
         reference=call.reference,
         received=call.received,
     )
-    if _may_act(call, partial(store.plan, call.client, **how)):
-        print(store.resume(**how) if call.resume else store.forget(call.client, **how))
+    with _named_part(call) as what:
+        how = api.How(**how, **what)
+        if _may_act(call, partial(store.plan, call.client, **how)):
+            print(store.resume(**how) if call.resume else store.forget(call.client, **how))
 
 
 def update(call: argparse.Namespace) -> None:
@@ -119,23 +124,50 @@ def erase(call: argparse.Namespace) -> None:
     if (user_path(call.state) / MANIFEST).exists():
         raise InputError(f"{call.state} is a store. On one machine, use `forget --at NAME`.")
     state = api.State(call.state)
-    what = api.What(nodes=call.nodes, edges=call.edges, features=call.features)
-    if _may_act(call, partial(state.erase, call.data, dry_run=True, **what)):
-        print(state.erase(call.data, **what))
+    with _named_part(call) as what:
+        if _may_act(call, partial(state.erase, call.data, dry_run=True, **what)):
+            print(state.erase(call.data, **what))
+
+
+@contextmanager
+def _named_part(call: argparse.Namespace) -> Iterator[api.What]:
+    """No message carries an id, so those of `--id` reach the client in a file too."""
+    if not call.id:
+        yield api.What(nodes=call.nodes, edges=call.edges, features=call.features)
+        return
+    from fedunlearn.tables.writing import write_csv
+
+    with tempfile.TemporaryDirectory(prefix="fedunlearn-") as folder:
+        path = Path(folder).resolve() / "ids.csv"
+        write_csv(path, ["id", ""], ([node, ""] for node in call.id))
+        try:
+            yield api.What(nodes=path)
+        except InputError as error:
+            place = rf"{re.escape(str(path))}(?:, line (\d+))?(.*?)(?:, column 'id')?(?=: | names)"
+            raise InputError(re.sub(place, _as_option, str(error))) from None
+
+
+def _as_option(place: re.Match[str]) -> str:
+    return f"--id number {int(place[1]) - 1}{place[2]}" if place[1] else "--id"
 
 
 def _may_act(call: argparse.Namespace, make_plan: Callable[[], object]) -> bool:
     if call.dry_run:
         print(make_plan())
     elif not call.yes:
-        print(plan := make_plan(), file=sys.stderr)
-        if not isinstance(plan, Plan) or plan.has_work or plan.problems:
-            _confirm()
+        plan = make_plan()
+        if isinstance(plan, Plan) and not (plan.has_work or plan.problems):
+            print(plan, file=sys.stderr)
+        else:
+            _confirm(plan)
     return not call.dry_run
 
 
-def _confirm() -> None:
-    print("This cannot be undone. Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+def _confirm(plan: object) -> None:
+    question = f"{plan}\nThis cannot be undone. Go on? [y/N] "
+    print(question, end="", file=sys.stderr, flush=True)
+    if sys.stdin.isatty() and not sys.stderr.isatty():  # or it would wait before a blank screen
+        Path(os.ttyname(sys.stdin.fileno())).write_text(question)
     answer = sys.stdin.readline()
     if not answer:
         print(file=sys.stderr)

@@ -38,7 +38,7 @@ def resources(supernodes: int, gpus: int) -> SimulationConfig:
 
 @contextmanager
 def own_superlink() -> Iterator[SuperLinkConnection]:
-    """All that Flower and Ray write goes into one folder, which is deleted afterwards."""
+    """All that Flower and Ray write goes into one folder, deleted unless we are killed."""
     port = free_port()
     connection = SuperLinkConnection("ray", f"127.0.0.1:{port}", insecure=True)
     command = ["flower-superlink", "--insecure", "--simulation", "--host", "127.0.0.1"]

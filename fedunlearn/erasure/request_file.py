@@ -17,7 +17,7 @@ from fedunlearn.tables.cells import Cells
 from fedunlearn.tables.exclusions import Exclusions, Pseudonyms, Role, pseudonyms
 from fedunlearn.tables.findings import Findings
 from fedunlearn.tables.folder import Tables
-from fedunlearn.tables.links import ENDS
+from fedunlearn.tables.links import END_KEYS, ENDS, find_ends
 from fedunlearn.tables.reading import UnreadableError, read_cells
 from fedunlearn.tables.spelling import column_key, fold
 from fedunlearn.tables.table import Table, find_header, named_table, table_below
@@ -68,14 +68,24 @@ def draft_request(book: Book, tables: Tables, id_column: str, kind: PartKind, pa
     return Draft(filing, notes, np.concatenate(ends))
 
 
+def count_also_held(book: Book, id_column: str, path: Path) -> int:
+    """How many of the nodes in another client's request this one has trained on, and not erased."""
+    table, (key,) = _read(path, "nodes", column_key(id_column), Exclusions())
+    named = pseudonyms(book.key, "id", table[key].values)
+    erased = book.exclusions(book.last_mark).erased.get("nodes", named[:0])
+    return len(np.setdiff1d(np.intersect1d(named, book.held()), erased))
+
+
 def _read(path: Path, kind: PartKind, own_id: str, held: Exclusions) -> tuple[Table, list[str]]:
     """Return the table, and the keys of the columns that count."""
     wanted = [(own_id, key) if key == "id" else (key,) for key in _COLUMNS[kind]]
     try:
-        keys = [key for choices in wanted for key in choices]
+        keys = END_KEYS if kind == "edges" else [key for choices in wanted for key in choices]
         cells = read_cells(path, keys, may_be_a_list=kind == "nodes")
     except UnreadableError as error:
         raise InputError(f"{path}: {error}") from None
+    if kind == "edges":
+        wanted = [(key,) for key in find_ends(cells)[1]]
     findings, header = Findings(), find_header(cells, *wanted)
     if header is None:
         table = _without_header(path, cells, _COLUMNS[kind], findings)
@@ -123,7 +133,7 @@ class _Finder:
         self.table.refuse(column, empty, "no id. Fill it in, or delete the row.")
         unknown = np.setdiff1d(np.flatnonzero(~np.isin(ids, self.held)), empty)
         cause = _NEVER_HELD.format(self.client)
-        if len(unknown) and self.table.cells.lines[unknown[0]] == 1:
+        if len(unknown) and self.table.cells.lines[unknown[0]] == 1 < len(self.table):
             cause += f" A header, which a file of several columns needs, must have '{column}'."
         self.table.refuse(column, unknown, cause)
         return ids

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from fedunlearn.erasure.contents import are_familiar, count_absent
+from fedunlearn.erasure.request_file import count_also_held
 from fedunlearn.errors import InputError
 from fedunlearn.member.holding import TableHolding, tables_of
 from fedunlearn.replies import require_amounts
@@ -49,7 +50,7 @@ def require_same_ids(client: Client, order: Parcel) -> Parcel:
     return Parcel()
 
 
-# On one machine, the command's user speaks for every client. These two run in its own process.
+# On one machine, the command's user speaks for every client. These run in its own process.
 
 
 @Step
@@ -58,6 +59,13 @@ def read_request(client: Client, order: Parcel) -> Parcel:
     draft = source.draft(order.values["kind"], Path(order.values["file"]))
     erasure = draft.filing.told_by(source.client)
     return Parcel(values={"erasure": erasure.model_dump(), "notes": draft.notes})
+
+
+@Step
+def count_copies(client: Client, order: Parcel) -> Parcel:
+    source = _on_this_machine(client).source
+    count = count_also_held(source.book, source.columns.id, Path(order.values["file"]))
+    return Parcel(values={"copies": count})
 
 
 @Step

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from fedunlearn.erasure.book import Book
+from fedunlearn.erasure.comebacks import refuse_comebacks
 from fedunlearn.erasure.contents import names_in
 from fedunlearn.erasure.request_file import Draft, draft_request
 from fedunlearn.errors import InputError
@@ -40,6 +41,7 @@ class Source:
             tables = read_folder(self.folder, self.client, self.columns, excluded)
             if _fingerprint(self.folder) != before:
                 raise self._changed()
+            refuse_comebacks(tables, self.book, mark)
             self._tables[mark] = tables
         return self._tables[mark]
 
@@ -54,7 +56,8 @@ class Source:
 
     def remember(self, mark: str) -> None:
         """Keep pseudonyms of the ids and features, so that a later request may name them."""
-        self.book.remember(names_in(self.tables(mark), self.book.key))
+        if not (tables := self.tables(mark)).findings.problems:  # or a respelt id would pass later
+            self.book.remember(names_in(tables, self.book.key))
 
     def draft(self, kind: PartKind, path: Path) -> Draft:
         """Enter the request in this file into the book, which is not saved yet."""

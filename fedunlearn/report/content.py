@@ -1,10 +1,12 @@
 """What a store's report says. It is `report.json`, and the page shows nothing else."""
 
+from collections.abc import Collection
 from datetime import UTC, date, datetime
 from itertools import pairwise
 from pathlib import Path
 
 from fedunlearn.audit.figures import Examination
+from fedunlearn.options import choose
 from fedunlearn.quality.figures import Quality
 from fedunlearn.records import Record
 from fedunlearn.store import ledger
@@ -29,6 +31,7 @@ class RequestReport(RequestState):
     Attributes:
         served, purged, replayed: when the model was made, the old one deleted, and `verify` got
             the same again. `replay_failed` says that its last try got another.
+        later_replayed: when `verify` got a later exact model again, which lacks this data too.
         confirmed, unconfirmed: in a deployment, the members whose copies are known to be
             replaced, and the others.
         completed, completed_by: when an exact model was next made, and for which request.
@@ -42,6 +45,7 @@ class RequestReport(RequestState):
     purged: str | None = None
     replayed: str | None = None
     replay_failed: bool = False
+    later_replayed: str | None = None
     model_sha256: str | None = None
     absent: list[str] = []
     confirmed: list[str] = []
@@ -77,11 +81,16 @@ class Report(Record):
     quality: Quality | None
     updates: list[Update]
     requests: list[RequestReport]
+    left_out: int
 
     @classmethod
-    def of(cls, store: Path) -> "Report":
+    def of(cls, store: Path, only: Collection[int] = ()) -> "Report":
+        """Of all requests, or `only` of those with these ids. The others are `left_out`."""
         manifest, model = read_model(store)
         status = Status.of(store, manifest)
+        for key in only:
+            choose("request", str(key), [str(own.id) for own in status.requests])
+        shown = [own for own in status.requests if own.id in only or not only]
         return cls(
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             head=manifest.head,
@@ -98,7 +107,8 @@ class Report(Record):
                 for entry in manifest.ledger
                 if entry.event == "updated"
             ],
-            requests=[_request(manifest, state) for state in status.requests],
+            requests=[_request(manifest, state) for state in shown],
+            left_out=len(status.requests) - len(shown),
         )
 
 
@@ -120,7 +130,9 @@ def _service(
 ) -> dict[str, object]:
     later = manifest.ledger[at + 1 :]
     exact = [e for e in later if isinstance(e, ledger.Served) and e.guarantee == "exact"]
-    replays = [e for e in later if isinstance(e, ledger.Replayed) and e.requests == served.requests]
+    all_replays = [e for e in later if isinstance(e, ledger.Replayed)]
+    replays = [e for e in all_replays if e.requests == served.requests]
+    others = [e for e in all_replays if e not in replays]
     # A later model replaces an old copy just as well.
     clean = {served.sha256, *(e.sha256 for e in later if isinstance(e, ledger.Served))}
     receipts = [e for e in manifest.ledger[at - 1 :] if isinstance(e, ledger.Delivered)]
@@ -131,6 +143,7 @@ def _service(
         "purged": next((e.time for e in later if isinstance(e, ledger.Purged)), None),
         "replayed": replays[-1].time if replays and replays[-1].same else None,
         "replay_failed": bool(replays) and not replays[-1].same,
+        "later_replayed": others[-1].time if others and others[-1].same else None,
         "model_sha256": served.sha256,
         "absent": served.absent,
         "confirmed": sorted(confirmed),

@@ -8,11 +8,33 @@ STORE = """\
 <p class="aside">Written by fedunlearn on {{ report.created | time }}, from the store's ledger.</p>
 <p>The current model is trained on the data of {{ report.clients | join(", ") }}.
 {% if report.inexact %}<strong>It started from a model that was also trained on
-{{ report.requests | selectattr("id", "in", report.inexact) | join(", ", "subject") }},
+{{ report.requests | selectattr("id", "in", report.inexact) | join(", ", "subject")
+   or "what other requests were for" }},
 and may still hold some of that data.</strong>{% endif %}
 It sorts records, which are the nodes of a graph, into the classes
 {{ report.classes | join(", ") }}.
 {% if not report.requests %}<strong>There has been no request.</strong>{% endif %}</p>
+
+{% if report.requests %}
+<div class="wide"><table>
+<tr><th>request</th><th>reference</th><th>for</th><th>received</th><th>done</th><th>guarantee</th>
+<th>replayed</th><th>audit</th></tr>
+{% for own in report.requests | reverse %}
+<tr><td>{{ own.id }}</td><td>{{ own.reference or "–" }}</td><td>{{ own.subject }}</td>
+<td>{{ own.received or "–" }}</td>
+<td>{% if own.purged %}{{ own.purged[:10] }}{% else %}<strong class="alarm">pending</strong>
+{% endif %}</td><td>{{ own.guarantee }}</td>
+<td>{% if own.replay_failed %}<strong class="alarm">failed</strong>{% else %}
+{{ "yes" if own.replayed else
+"a later model" if own.later_replayed and not own.rejoined else "no" }}
+{% endif %}</td>
+<td>{{ parts.verdict(own.verdict) if own.verdict else "not run" }}</td></tr>
+{% endfor %}
+</table></div>
+{% endif %}
+{% if report.left_out %}
+<p class="aside">Other requests, which this page leaves out: {{ report.left_out }}.</p>
+{% endif %}
 
 {% for request in report.requests | reverse %}
 <h2>Request {{ request.id }}: forget {{ request.subject }}</h2>
@@ -72,6 +94,9 @@ remaining members' data, and gave the very same model.</dd>
 {% elif request.replay_failed %}
 <dd><strong class="alarm">Failed.</strong> Done again from the same data, the work gave another
 model. The store may have been altered, so do not rely on this page.</dd>
+{% elif request.later_replayed and not request.rejoined %}
+<dd><strong>A later model was.</strong> It is without this data too. On
+{{ request.later_replayed | time }} it was made again, and came out the very same.</dd>
 {% elif request.guarantee == "exact" %}
 <dd><strong>No.</strong> No replay of this request is on record.</dd>
 {% else %}
@@ -92,6 +117,9 @@ model. The store may have been altered, so do not rely on this page.</dd>
 <dt>Audit's verdict</dt>
 {% if request.verdict %}
 <dd>{{ parts.verdict(request.verdict) }}. {{ request.explanation }}
+{% if request.verdict == "inconclusive" and request.guarantee == "exact" %}
+That does not weaken the guarantee above, which rests on how the model was made.
+{% endif %}
 {% if request.verdict == "leak found" and request.guarantee == "exact" %}
 An exact model cannot depend on the erased data, so this is a false alarm, unless the method is
 faulty. Chance can cause one, and so can held-out nodes that were not picked at random.

@@ -1,6 +1,6 @@
 """A store's report, as a page and as JSON."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from fedunlearn.audit.figures import Examination, Measure
@@ -14,10 +14,10 @@ from fedunlearn.report.store_page import STORE
 JSON = "report.json"
 
 
-def write_report(store: Path, out: Path) -> Report:
+def write_report(store: Path, out: Path, only: Collection[int] = ()) -> Report:
     if out.exists() and not out.is_dir():
         raise InputError(f"--out needs a folder, but {out} is a file")
-    report = Report.of(store)
+    report = Report.of(store, only)
     audited = [(own, _images(own.tests)) for own in reversed(report.requests) if own.verdict]
     page = render(STORE, report=report, audited=audited)
     out.mkdir(parents=True, exist_ok=True)

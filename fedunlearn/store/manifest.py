@@ -102,6 +102,11 @@ class Manifest(Record):
             for name, mark in served.items()
         }
 
+    def served(self, erasures: Sequence[Erasure]) -> list[Erasure]:
+        """Those of them that the current model answers."""
+        marks = self.marks()
+        return [own for own in erasures if own.mark <= marks[own.client].now]
+
     @property
     def id_columns(self) -> dict[str, str]:
         """For each client, the key of the column of ids when it last took part."""

@@ -85,7 +85,8 @@ def writing(store: Path) -> Iterator[Writer]:
 def require_vacant(store: Path) -> None:
     if (store / MANIFEST).exists():
         unfinished = read_manifest(store).model is None
-        remedy = "Its training has not finished: add --resume." if unfinished else "Name a new one."
+        remedy = "For new exports use `update`: a new store would know of none of its requests."
+        remedy = "Its training has not finished: add --resume." if unfinished else remedy
         raise InputError(f"{store} is a store already, and `train` never overwrites one. {remedy}")
     ours = {store / LOCK, partial_of(store / MANIFEST)}
     if store.exists() and not (store.is_dir() and set(store.iterdir()) <= ours):

@@ -49,7 +49,7 @@ def with_labels(graph: Graph, nodes: Nodes, schema: Schema, seed: int) -> Graph:
     """A label that the schema does not know counts as none."""
     table, key = nodes.table, nodes.columns.label
     if key not in table.names:
-        table.findings.refuse(table.file, NO_LABEL_COLUMN.format(key))
+        table.findings.refuse(table.file, NO_LABEL_COLUMN.format(nodes.typed.label))
         return graph
     classes = {fold(name): number for number, name in enumerate(schema.classes)}
     labels = read_labels(table, key).look_up(classes)

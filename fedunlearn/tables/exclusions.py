@@ -47,10 +47,10 @@ class Exclusions:
                 cells = cells.emptied(at, self._has("features", ids + name))
         return replace(table, cells=cells)
 
-    def from_edges(self, table: Table) -> Table:
+    def from_edges(self, table: Table, ends: tuple[str, str]) -> Table:
         if not self.erased:
             return table
-        source, target = self._of(table["source"]), self._of(table["target"])
+        source, target = (self._of(table[key]) for key in ends)
         lost_an_end = self._has("nodes", source) | self._has("nodes", target)
         return table.take(np.flatnonzero(~(lost_an_end | self._has("edges", source + target))))
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from fedunlearn.errors import InputError
 
-MAX_SHOWN = 80
+MAX_SHOWN = 400
 
 
 @dataclass
@@ -25,6 +25,12 @@ class Findings:
 
 
 def refusal(problems: list[str]) -> InputError:
-    if len(problems) == 1:
-        return InputError(problems[0])
-    return InputError("\n- ".join([f"the tables have {len(problems)} problems:", *problems]))
+    """What is wrong with one column in the same way at several clients is said once."""
+    files: dict[tuple[str, str], list[str]] = {}
+    for problem in problems:
+        file, mark, rest = problem.partition(", column '")
+        files.setdefault((mark + rest, "" if mark else file), []).append(file)
+    lines = [f"{'; '.join(own)}{rest}" for (rest, _), own in files.items()]
+    if len(lines) == 1:
+        return InputError(lines[0])
+    return InputError("\n- ".join([f"the tables have {len(lines)} problems:", *lines]))

@@ -12,7 +12,7 @@ from fedunlearn.tables.cells import Cells
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.exclusions import NOTHING, Exclusions
 from fedunlearn.tables.findings import Findings
-from fedunlearn.tables.links import ENDS, SparseFeatures, read_edges, read_sparse
+from fedunlearn.tables.links import END_KEYS, SparseFeatures, read_edges, read_sparse
 from fedunlearn.tables.nodes import Nodes, read_nodes
 from fedunlearn.tables.reading import PARQUET_ENDINGS, TEXT_ENDINGS, UnreadableError, read_cells
 
@@ -75,7 +75,7 @@ def read_folder(
     strangers = [file.name for file in files if not is_table(file)]
     if strangers:
         findings.note(client, f"unused files: {', '.join(strangers[:10])}")
-    nodes, sparse, columns = None, None, columns.keyed()
+    nodes, sparse, keys = None, None, columns.keyed()
 
     def read(table: str, *expected: str) -> tuple[str, Cells] | None:
         if file := _find(table, files, client, findings):
@@ -85,9 +85,9 @@ def read_folder(
                 findings.refuse(f"{client}/{file.name}", str(error))
         return None
 
-    if found := read("nodes", columns.id, columns.label):
+    if found := read("nodes", keys.id, keys.label):
         nodes = read_nodes(*found, columns, excluded, findings)
-    if found := read("edges", *ENDS):
+    if found := read("edges", *END_KEYS):
         edges = read_edges(*found, nodes, excluded, findings)
     if (found := read("features", "feature")) and nodes:
         sparse = read_sparse(*found, nodes, excluded, findings)

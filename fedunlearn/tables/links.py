@@ -18,6 +18,16 @@ from fedunlearn.tables.table import Table, find_header, named_table, table_below
 from fedunlearn.vocabulary import counted
 
 ENDS = ("source", "target")
+# Failing those, as exports of payments and calls name them.
+ALL_ENDS = (
+    ENDS,
+    ("from", "to"),
+    ("src", "dst"),
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("payer", "payee"),
+)
+END_KEYS = [key for pair in ALL_ENDS for key in pair]
 _GROUPED = re.compile(r"\d{1,3}([, ']\d{3})+")
 _AS_FLOAT = re.compile(r"\d+\.\d*(e[+-]?\d{1,2})?|\d+e[+-]\d{1,2}")
 
@@ -35,7 +45,7 @@ def read_edges(
 ) -> Indices:
     """Return [2, m] positions of nodes. Without `nodes`, only check the table's form."""
     none = np.zeros((2, 0), np.int64)
-    header, erased = find_header(cells, ENDS[:1], ENDS[1:]), np.zeros(len(cells), np.bool_)
+    (header, keys), erased = find_ends(cells), np.zeros(len(cells), np.bool_)
     if header is None:
         erased = excluded.name_a_node(cells)
         table = _two_columns(file, cells.take(~erased), nodes, findings)
@@ -43,11 +53,11 @@ def read_edges(
         table = table_below(file, cells, header, findings)
     if table is None or nodes is None:
         return none
-    _note_unused(table, set(ENDS))
+    _note_unused(table, set(keys))
     # An erased row shows that the ids do match, even if all that are left lead outside.
-    written, table = len(table), excluded.from_edges(table)
+    written, table = len(table), excluded.from_edges(table, keys)
     match = len(table) < written or erased.any()
-    ends = _find_nodes(table, ENDS, nodes, known_to_match=bool(match))
+    ends = _find_nodes(table, keys, nodes, known_to_match=bool(match))
     inside = (ends >= 0).all(axis=0)
     if len(table) >= FEW_CELLS and (ends >= 0).any() and not (inside.any() or match):
         cause = f"no edge has both its ids in {nodes.table.file}. Use the same ids in both."
@@ -55,6 +65,14 @@ def read_edges(
     elif outside := int((~inside).sum()):
         findings.note(file, f"{counted(outside, 'edge')} left out, to ids that are not nodes here")
     return ends[:, inside]
+
+
+def find_ends(cells: Cells) -> tuple[int | None, tuple[str, str]]:
+    """Return the header's row, and the keys of the two columns of ids in it."""
+    for keys in ALL_ENDS:
+        if (header := find_header(cells, keys[:1], keys[1:])) is not None:
+            return header, keys
+    return None, ENDS
 
 
 def _two_columns(file: str, cells: Cells, nodes: Nodes | None, findings: Findings) -> Table | None:

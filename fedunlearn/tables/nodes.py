@@ -25,10 +25,17 @@ FOOTER_ROWS = 5
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
-    """Sorted, so that the order of a file's rows cannot change a model."""
+    """Sorted, so that the order of a file's rows cannot change a model.
+
+    `typed` has the column options as the user wrote them, and `columns` their keys.
+    """
 
     table: Table
-    columns: Columns
+    typed: Columns
+
+    @cached_property
+    def columns(self) -> Columns:
+        return self.typed.keyed()
 
     @cached_property
     def ids(self) -> list[str]:
@@ -73,11 +80,12 @@ def _unread_columns(table: Table, columns: Columns) -> set[str]:
 
 
 def read_nodes(
-    file: str, cells: Cells, columns: Columns, excluded: Exclusions, findings: Findings
+    file: str, cells: Cells, typed: Columns, excluded: Exclusions, findings: Findings
 ) -> Nodes | None:
+    columns = typed.keyed()
     header = find_header(cells, [columns.id])
     if header is None:
-        _explain_no_header(file, cells.take(~excluded.name_a_node(cells)), columns, findings)
+        _explain_no_header(file, cells.take(~excluded.name_a_node(cells)), typed, findings)
         return None
     table = table_below(file, cells, header, findings)
     if table is None:
@@ -95,7 +103,7 @@ def read_nodes(
     _check_repeats(table, columns, first[ids.codes])
     in_order = sorted(range(len(ids.values)), key=ids.values.__getitem__)
     rows = first[[code for code in in_order if ids.values[code]]]
-    return Nodes(table.take(rows), columns) if len(rows) else None
+    return Nodes(table.take(rows), typed) if len(rows) else None
 
 
 def _check_margins(table: Table, key: str) -> None:
@@ -147,11 +155,11 @@ def _explain_no_header(file: str, cells: Cells, columns: Columns, findings: Find
     else:
         findings.refuse(
             file,
-            f"it has no column '{columns.id}'. Name the column of ids with --id-column. If the "
-            "edges refer to row numbers, add a column with those numbers.",
+            f"it has no column '{columns.id}'. Name the column of ids with --id-column, the "
+            "same at every client. If the edges refer to row numbers, add a column of those.",
             shown,
         )
-        if find_header(cells, [columns.label]) is None:
+        if find_header(cells, [column_key(columns.label)]) is None:
             findings.refuse(file, NO_LABEL_COLUMN.format(columns.label))
 
 

@@ -19,6 +19,7 @@ TEXT_ENDINGS, PARQUET_ENDINGS = (".csv", ".tsv", ".txt"), (".parquet",)
 MAX_BYTES = 4 * 2**30
 MAX_COLUMNS = 10_000
 MAX_TITLE_ROWS = 50
+MAX_LINE_MB = 2
 
 # Text comes from DuckDB as Python's objects, so only this many cells at a time.
 _CELLS_AT_ONCE = 4_000_000
@@ -48,6 +49,8 @@ def read_cells(path: Path, expected: Collection[str], *, may_be_a_list: bool = F
 
     If it `may_be_a_list`, a file without such a header of several columns has a cell a line.
     """
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise UnreadableError("it is a workbook. Save its sheet as 'CSV UTF-8'.")
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UnreadableError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB")
@@ -57,6 +60,10 @@ def read_cells(path: Path, expected: Collection[str], *, may_be_a_list: bool = F
             return _read_text(database, path, expected, may_be_a_list)
     except OSError as error:
         raise UnreadableError(f"it cannot be read ({error.strerror})") from None
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # what DuckDB makes of Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _read_parquet(database: duckdb.DuckDBPyConnection, path: Path) -> Cells:
@@ -99,7 +106,8 @@ def _read_text(
     top = lines[:MAX_TITLE_ROWS]
     if max(line.count(mark) for line in top for mark in _SEPARATORS) > MAX_COLUMNS:
         raise UnreadableError(_TOO_WIDE)
-    dialect = _dialect_of_header(top, expected) or (_dialect("\t", top) if may_be_a_list else {})
+    is_a_list = may_be_a_list or any(column_key(line.strip(' "')) in expected for line in top)
+    dialect = _dialect_of_header(top, expected) or (_dialect("\t", top) if is_a_list else {})
     try:
         table = database.read_csv(
             io.BytesIO(text.encode()),
@@ -111,6 +119,7 @@ def _read_text(
             escapechar='"',
             comment="",
             parallel=False,
+            max_line_size=MAX_LINE_MB * 10**6,
             **dialect,
         )
         if len(lines) * len(table.columns) > _CELLS_AT_ONCE:
@@ -121,6 +130,8 @@ def _read_text(
             columns.append(_as_text(values, absent))
             widths = widths + ~absent
     except duckdb.Error as error:
+        if "Maximum line size" in str(error):
+            raise UnreadableError(f"a line is longer than the limit of {MAX_LINE_MB} MB") from None
         where = re.search(r"Error on Line: (\d+)", str(error))
         raise _malformed(f"line {where[1]}" if where else "a line") from None
     separator = dialect.get("sep", "")

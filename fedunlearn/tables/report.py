@@ -1,5 +1,6 @@
 """What `check` shows."""
 
+import shlex
 from collections import Counter
 from collections.abc import Mapping
 
@@ -72,10 +73,13 @@ class CheckReport(Record):
         classes = [
             f"{name} (up to {n:,})" for name, n in zip(self.classes, self.class_sizes, strict=True)
         ]
+        refused = [name for name, use in self.columns.items() if use == "refused"]
+        options = shlex.join(word for name in refused for word in ("--ignore-column", name))
         parts = [
             clients and tabulate(clients, headers="keys", disable_numparse=True),
             listed and tabulate(listed.items(), ["column", "read as"], disable_numparse=True),
             classes and f"classes: {', '.join(classes)}",
             "\n".join(f"note: {note}" for note in self.notes),
+            options and f"To leave all refused columns out, add: {options}",
         ]
         return "\n\n".join(str(part) for part in parts if part)

@@ -100,7 +100,7 @@ def _count_parts(parts: Indices) -> dict[str, int]:
 def _survey_labels(nodes: Nodes) -> tuple[NDArray[np.bool_], dict[str, int]]:
     table, key = nodes.table, nodes.columns.label
     if key not in table.names:
-        table.findings.refuse(table.file, NO_LABEL_COLUMN.format(key))
+        table.findings.refuse(table.file, NO_LABEL_COLUMN.format(nodes.typed.label))
         return np.zeros(len(table), bool), {}
     keys = read_labels(table, key)
     labelled, counts = keys.look_up({"": 0}) < 0, count_names(keys)
@@ -167,10 +167,11 @@ def _survey_categories(nodes: Nodes, key: str) -> ColumnSurvey:
     keys = read_categories(table[key])
     counts = count_names(keys)
     shared = {value: count for value, count in sorted(counts.items()) if count >= MIN_BEHIND_A_NAME}
-    suspicion = suspect_text(key, counts)
+    suspicion, disguise = suspect_text(key, counts), None
     if key not in nodes.columns.category:
-        suspicion = disguised_as_text(counts) or suspicion or suspect_name(name, counts)
-    if _is_refused(nodes, key, suspicion):
+        disguise, suspicion = disguised_as_text(counts), suspicion or suspect_name(name, counts)
+    # Kept, each date or amount would be a category, and so stand in the model's file.
+    if _is_refused(nodes, key, disguise or suspicion, offers_keep=not disguise):
         return ColumnSurvey(name=name, kind="refused")
     if len(shared) > MAX_CATEGORIES:
         table.findings.refuse(table.place(key), too_many_categories(name, len(shared)))
@@ -190,15 +191,15 @@ def too_many_categories(name: str, count: int) -> str:
     )
 
 
-def _is_refused(nodes: Nodes, key: str, suspicion: str | None, remedy: str = "") -> bool:
+def _is_refused(
+    nodes: Nodes, key: str, suspicion: str | None, remedy: str = "", *, offers_keep: bool = True
+) -> bool:
     if suspicion is None or key in nodes.columns.keep:
         return False
     name = shlex.quote(nodes.table.names[key])
-    nodes.table.findings.refuse(
-        nodes.table.place(key),
-        f"{suspicion}. Leave it out with --ignore-column {name}, or use it with "
-        f"--keep-column {name}{remedy}.",
-    )
+    keep = f", or use it with --keep-column {name}" if offers_keep else ""
+    cause = f"{suspicion}. Leave it out with --ignore-column {name}{keep}{remedy}."
+    nodes.table.findings.refuse(nodes.table.place(key), cause)
     return True
 
 

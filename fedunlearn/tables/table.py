@@ -92,7 +92,7 @@ def named_table(file: str, cells: Cells, names: list[str], findings: Findings) -
         findings.refuse(file, cause)
         return None
     for rows, cause in (
-        (short, f"fewer cells than the header's {width}. Complete the row, or delete it."),
+        (short, f"fewer cells than the header's {width}. Complete the row, or close its quote."),
         (long, f"more cells than the header's {width}. Quote a cell that holds the separator."),
     ):
         if len(rows):

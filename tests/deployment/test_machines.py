@@ -4,7 +4,9 @@ import json
 import re
 import shutil
 import sys
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from fedunlearn import api
@@ -239,3 +241,24 @@ def test_a_member_erases_nodes_at_its_own_machine(machines, stores):
     assert f"3 nodes at {A}" in done.stdout
     inline.forget(at=A, nodes=request, settings=SHORT)
     assert {sha256(store), held_by(machines, A), held_by(machines, B)} == {sha256(inline)}
+
+
+@pytest.mark.long
+def test_a_step_that_is_told_to_end_is_tried_again(machines, stores):
+    store, inline = stores
+    supernode = machines.members[A].processes["supernode"]
+
+    def end_a_step():
+        with suppress(psutil.Error):
+            for own in supernode.children(recursive=True):
+                if any("libtorch" in piece.path for piece in own.memory_maps()):
+                    own.terminate()
+                    return True
+        return False
+
+    command = machines.server.start("forget", *forget(store, settings=SHORT | {"timeout": 200}))
+    wait_for(end_a_step)
+    assert command.wait(900) == 0, machines.server.log("forget")
+    assert "Trying again" in machines.server.log("forget")
+    inline.forget(LEAVER, settings=SHORT)
+    assert sha256(store) == sha256(inline)

@@ -29,7 +29,7 @@ def test_a_number_above_twelve_is_the_day(text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("04/03/2026", "more than one day"),
+        ("04/03/2026", "more than one day. Write it as 2026-03-04 or 2026-04-03"),
         ("March 2026", "more than one day"),
         ("4.3.26", "full year"),
         ("yesterday", "full year"),

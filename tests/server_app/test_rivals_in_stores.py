@@ -47,3 +47,9 @@ def test_a_history_of_fedadam_is_not_taken_for_one_of_averaging(folder, tmp_path
     store = api.train(folder, tmp_path / "store", settings={"keep": "updates", "rounds": 2})
     with pytest.raises(InputError, match="the trainer 'fedadam' does not"):
         store.forget("d", method="ulkd", settings={"trainer": "fedavg"})
+
+
+def test_the_options_of_a_method_that_is_not_run_do_not_bind_the_trainer(folder, tmp_path):
+    store = api.train(folder, tmp_path / "store", settings=SETTINGS)
+    before = store.status().model.sha256
+    assert store.update(settings={"trainer": "fedadam"}).model.sha256 != before

@@ -32,7 +32,7 @@ def store(tmp_path):
 
 def test_no_folder_joins_unless_it_is_added(store, tmp_path):
     store.forget("c")
-    assert "No members, and so left out: c, d." in str(store.plan_update())
+    assert "Folders that are no member's stay out: c, d." in str(store.plan_update())
     assert store.update().clients == ["a", "b"]
     assert store.update(["d", "a"]).clients == ["a", "b", "d"]
     assert sha256(store) == sha256(trained(tmp_path / "fresh", banks("abd")))

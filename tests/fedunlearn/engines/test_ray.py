@@ -139,5 +139,5 @@ def test_flowers_command_stays_offline_for_a_checkout(folder, words, is_guarded,
     own = {"PATH": os.defpath, "FLWR_DISABLE_UPDATE_CHECK": "the user's"}
     command = [sys.executable, tmp_path / "flwr", *words]
     seen = json.loads(subprocess.check_output(command, cwd=folder, env=own))
-    expected = (offline.OFFLINE if is_guarded else {}) | own
+    expected = (offline.OFFLINE if is_guarded else {"FLWR_TELEMETRY_ENABLED": "0"}) | own
     assert {key: seen[key] for key in {*offline.OFFLINE, *own} if key in seen} == expected
