@@ -24,10 +24,9 @@ class Catalog:
         try:
             return pkgutil.resolve_name(self.built_in.get(self.check(name), name))
         except (ImportError, AttributeError, ValueError) as error:
-            raise InputError(
-                f"cannot load the {self.kind} '{name}': {error}. "
-                "Write it as module:attribute, with the module installed or on PYTHONPATH."
-            ) from None
+            remedy = "Write it as module:attribute, with the module installed or on PYTHONPATH."
+            remedy = "Check its spelling." if isinstance(error, AttributeError) else remedy
+            raise InputError(f"cannot load the {self.kind} '{name}': {error}. {remedy}") from None
 
 
 METHODS = Catalog(

@@ -31,8 +31,11 @@ def ray_environment(home: Path) -> dict[str, str]:
     """
     home.mkdir(parents=True, exist_ok=True)
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-    joins_others = os.environ.get("RAY_ADDRESS", "").rpartition(":")[0] not in _LOOPBACK
+    # Left to itself, Ray joins this machine's last cluster, and waits for ever if that is gone.
+    address = os.environ.get("RAY_ADDRESS") or "local"
+    joins_others = address.rpartition(":")[0] not in _LOOPBACK
     return OFFLINE | {
+        "RAY_ADDRESS": address,
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": str(int(joins_others)),
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),

@@ -21,6 +21,7 @@ from fedunlearn.vocabulary import Kind
 # Flower's run config has no null, so for these keys AUTO stands for the protocol's default.
 BY_PROTOCOL = frozenset(sanity.defaults("clean", "injection", "citeseer"))
 AUTO = "auto"
+OPTION = "options."
 TIMEOUT = 600.0
 DEFAULT_METHODS = ("none", "retrain", "retrain-early", "rebuild", "recovery", "regen", "regen-dp")
 
@@ -38,6 +39,14 @@ def read_options(value: object) -> dict[str, dict[str, Any]]:
     if not (isinstance(options, dict) and all(isinstance(v, dict) for v in options.values())):
         raise InputError(f"setting 'options' needs each method's name first, as in {example}")
     return options
+
+
+def split_option(key: str) -> tuple[str, str]:
+    """One option may also be a key of its own, `options.METHOD.NAME`."""
+    method, _, name = key.removeprefix(OPTION).rpartition(".")
+    if not method:
+        raise InputError(f"'{key}' needs a method and an option, as in options.regen.tokens")
+    return METHODS.check(method), name
 
 
 class Settings(Options):
@@ -60,7 +69,12 @@ class Settings(Options):
     @classmethod
     def parse(cls, values: Mapping[str, Any], kind: str = "setting") -> Self:
         given = {k: v for k, v in values.items() if not (v == AUTO and k in BY_PROTOCOL)}
-        return super().parse(given, kind)
+        named = read_options(given.get("options", {})).items()
+        options = {METHODS.check(method): dict(own) for method, own in named}
+        for key in [key for key in given if key.startswith(OPTION)]:
+            method, name = split_option(key)
+            options.setdefault(method, {})[name] = given.pop(key)
+        return super().parse(given | {"options": options}, kind)
 
     @property
     def tries_linear(self) -> bool:
@@ -75,6 +89,9 @@ class Settings(Options):
         return isinstance(BACKBONES.load(self.backbone), HoldsLinear)
 
     def options_of(self, method: str, kind: type[AnyOptions]) -> AnyOptions:
+        if ":" in method and not issubclass(METHODS.load(method).options, kind):
+            # As in a copy of a method's file, which would otherwise run on its defaults.
+            raise InputError(f"these are not the options of '{method}'. Read job.options instead.")
         return kind.parse(self.options.get(method, {}), f"{method} option")
 
     @field_validator("trainer")
@@ -96,11 +113,6 @@ class Settings(Options):
     @classmethod
     def _read_options(cls, value: object) -> object:
         return read_options(value)
-
-    @field_validator("options")
-    @classmethod
-    def _known_owners(cls, options: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-        return {METHODS.check(method): values for method, values in options.items()}
 
     @field_serializer("options")
     def _write_options(self, options: dict[str, dict[str, Any]]) -> str:

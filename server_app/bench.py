@@ -15,6 +15,7 @@ from fedunlearn.results.files import results_folder
 from fedunlearn.settings import ExperimentSettings
 from fedunlearn.tasks import Task
 from server_app.contest import FIGURES, Contest, Entry, Row, load_methods
+from strategies.method import Method
 
 # What training does not read.
 _AFTER_TRAINING = ("methods", "seeds", "options", "dp-epsilon", "dp-delta")
@@ -59,6 +60,17 @@ def run_bench(grid: Grid, task: Task, console: Console) -> None:
         )
 
 
+def _as_read(
+    name: str, method: Method, settings: ExperimentSettings, trained_with: ExperimentSettings
+) -> ExperimentSettings:
+    """Without what the method cannot read, so that it runs once where only that varies."""
+    if method.self_contained:
+        options = {key: own for key, own in settings.options.items() if key == name}
+        return trained_with.model_copy(update={"options": options})
+    options = {key: own for key, own in settings.options.items() if ":" in name or ":" not in key}
+    return settings.model_copy(update={"options": options})
+
+
 class Bench:
     def __init__(self, finished: Finished) -> None:
         self.rows: dict[str, Row] = {}
@@ -74,11 +86,9 @@ class Bench:
         varied = [f"{key} {value}" for key, value in point.varied.items() if key in plain]
         for seed in settings.seeds:
             for name in settings.methods:
-                entry = Entry(name, methods[name], settings)
-                if entry.method.self_contained:
-                    options = {name: settings.options[name]} if name in settings.options else {}
-                    own = trained_with.model_copy(update={"options": options})
-                    entry = Entry(name, entry.method, own)
+                entry = Entry(
+                    name, methods[name], _as_read(name, methods[name], settings, trained_with)
+                )
                 keys.append(key := self._finished.key(entry.settings, name, seed))
                 if row := self._finished.get(key):
                     self.rows[key] = row

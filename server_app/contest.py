@@ -64,9 +64,7 @@ def load_methods(settings: ExperimentSettings) -> dict[str, Method]:
     return methods
 
 
-def _details_of(outcome: object) -> Row:
-    if not isinstance(outcome, Outcome):
-        raise FedunlearnError("a method must return a strategies.method.Outcome")
+def _details_of(outcome: Outcome) -> Row:
     if taken := sorted(_RESERVED.intersection(outcome.details)):
         raise FedunlearnError(f"a row has '{taken[0]}' already. Rename that one of the details.")
     details: Row = json.loads(json.dumps(dict(outcome.details), allow_nan=False))
@@ -148,7 +146,7 @@ class Contest:
         # Copies, so that a method that changes them in place spoils no other.
         past = copy.deepcopy(Past(mean_over(trained.model, self._request.remaining), kept.records))
         with job.federation.meter() as cost:
-            outcome = entry.method.run(job, self._request, past)
+            outcome = entry.method.serve(entry.name, job, self._request, past)
         details = _details_of(outcome)
         model, cost = (
             (trained.model, trained.cost) if entry.name == "none" else (outcome.model, cost)

@@ -8,13 +8,18 @@ from fedunlearn.results.files import Results
 from fedunlearn.results.table import format_table
 from fedunlearn.settings import ExperimentSettings
 from fedunlearn.tasks import Task
+from fedunlearn.vocabulary import counted
 from server_app.contest import Contest, Entry, load_methods
 
 
 def run_experiment(grid: Grid, task: Task, console: Console) -> None:
     settings, entries, results = _prepare(task)
     for seed in settings.seeds:
-        for row in Contest(grid, console, settings, seed, entries).run():
+        contest = Contest(grid, console, settings, seed, entries)
+        if seed == settings.seeds[0]:
+            clients = counted(settings.clients, "client")
+            console.note(f"{settings.dataset}, with {clients}. Results will go to {results.folder}")
+        for row in contest.run():
             (results.failures if "error" in row else results.rows).append(row)
         results.save()
     console.result(format_table(results.rows))

@@ -55,7 +55,8 @@ def _replay(
     # A table that was only saved in another way gives the same model, so a change is no proof.
     if not agreement.findings.problems and agreement.schema.identity() == stored.schema.identity():
         job, request = members.job_on(agreement), Request([*served.clients, *leavers], leavers)
-        weights = load_method(served.method, settings).run(job, request, Past({}, {})).model
+        method = load_method(served.method, settings)
+        weights = method.serve(served.method, job, request, Past({}, {})).model
         threshold = threshold_for(job, served.clients, weights)
         members.dismiss(served.clients)
         if Model(weights, settings.backbone, agreement.schema, threshold).sha256 == served.sha256:

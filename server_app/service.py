@@ -93,7 +93,7 @@ class Service:
         """Also return what may still be kept of the histories."""
         plan = self.work.plan
         concerned = {*plan.leavers, *(erasure.client for erasure in plan.erasures)}
-        return self.work.method.run(job, self.work.request, past), {
+        return self.work.method.serve(plan.method, job, self.work.request, past), {
             name: {owner: own for owner, own in records.items() if owner not in concerned}
             for name, records in past.kept.items()
             if HISTORIES.load(name).outlives_request

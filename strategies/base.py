@@ -57,6 +57,8 @@ class RoundStrategy(Strategy):
 
     def run(self, weights: Weights, rounds: int, patience: Patience | None = None) -> Weights:
         """Run all rounds and return the last weights or, with `patience`, the best."""
+        if not is_finite(weights):  # or the first client to get them would be blamed
+            raise DivergedError(f"{self.title} was given NaN or infinite weights")
         console, parties = self.federation.console, [self, *self.helpers()]
         bookmark = Bookmark(self.federation, weights, [*parties, *filter(None, [patience])])
         done, weights = bookmark.resume()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -23,6 +24,8 @@ MAX_FIRST_LAYER = 60_000_000
 
 @dataclass(frozen=True)
 class Job:
+    """`options` are those of the method that is given this job."""
+
     federation: Federation
     settings: Settings
     features: int
@@ -31,6 +34,7 @@ class Job:
     has_categories: bool = False
     class_weights: tuple[float, ...] = ()
     keeps_lowest_loss: bool = False
+    options: Any = None
 
     def __post_init__(self) -> None:
         hidden = self.settings.hidden

@@ -1,11 +1,11 @@
 """What an unlearning method declares, gets and returns."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from fedunlearn.catalog import HISTORIES, METHODS
-from fedunlearn.errors import InputError
+from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.options import Options, choose
 from fedunlearn.settings import Settings, StoreSettings
 from fedunlearn.steps import Step
@@ -61,6 +61,13 @@ class Method:
     needs: tuple[type[History], ...] = ()
     steps: tuple[Step, ...] = ()
     prepare: Callable[[Settings], object] = lambda settings: None
+
+    def serve(self, name: str, job: Job, request: Request, past: Past) -> Outcome:
+        """`name` is what the user has called it, and so where its options stand."""
+        own = replace(job, options=job.settings.options_of(name, self.options))
+        if not isinstance(outcome := self.run(own, request, past), Outcome):
+            raise FedunlearnError("a method must return a strategies.method.Outcome")
+        return outcome
 
 
 def load_method(name: str, settings: Settings) -> Method:

@@ -12,14 +12,15 @@ import numpy as np
 import pytest
 
 from fedunlearn import api
-from fedunlearn.cli.main import main
+from fedunlearn.cli.main import build_parser, main
 from tests.banks import bank, text
 from tests.experiments import results_in
 from tests.graphs import small_graph
 from tests.real_data import ROOT, SHARED
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 STEPS, RECIPES = (ROOT / "docs/guide.md").read_text().split("## Recipes")
+SPREADSHEETS, RECIPES = RECIPES.split("### No header")
 
 
 def blocks(page, language):
@@ -34,6 +35,22 @@ def shell(script, folder):
     )
     assert done.returncode == (2 if "# exits with 2" in script else 0), done.stderr
     return done.stdout
+
+
+def test_the_readme_goes_from_tables_to_evidence(tmp_path):
+    first, life_cycle, flower = blocks((ROOT / "README.md").read_text(), "sh")
+    assert re.findall(r"^\w+ \w+", first + flower, re.MULTILINE) == [
+        "make demo",
+        "make test",
+        "flwr run",
+    ]
+    assert "replayed: " in shell(life_cycle.replace(". .venv/bin/activate", ""), tmp_path)
+    assert len(json.loads((tmp_path / "evidence/report.json").read_text())["requests"]) == 2
+
+
+def test_the_experiments_page_runs(tmp_path):
+    (script,) = blocks((ROOT / "docs/experiments.md").read_text().partition("### `flwr")[0], "sh")
+    assert "| regen " in shell(script, tmp_path)
 
 
 def test_the_guide_goes_from_tables_to_a_forgotten_client(tmp_path):
@@ -65,10 +82,15 @@ def test_the_updating_page_ends_with_a_new_member_and_without_the_leaver(tmp_pat
 def test_a_method_and_a_backbone_in_one_file_give_the_same_models_on_both_engines(tmp_path):
     page = (ROOT / "docs/extending.md").read_text()
     (tmp_path / "mine.py").write_text(*blocks(page, "python"))
-    (script,) = blocks(page, "sh")
-    assert "| mine:BLUR " in shell(script, tmp_path)
+    (tmp_path / "paper.toml").write_text(*blocks(page, "toml"))
+    script, suite = blocks(page, "sh")
+    assert "| mine:BLUR " in shell(script + suite, tmp_path)
+    latex = (tmp_path / "results/paper/tables.tex").read_text()
+    assert r"\label{tab:graphs}" in latex
+    assert r"\multicolumn{2}{c}{mine:BLUR.blur-steps = 10}" in latex
+    assert "\nmine:BLUR & approximate & " in (tmp_path / "results/tables.tex").read_text()
     shell(f"{script.rstrip()} --engine ray --out on-ray", tmp_path)
-    inline, on_ray = (results_in(tmp_path / out)["rows"] for out in ("results/main", "on-ray"))
+    inline, on_ray = (results_in(tmp_path / out)["rows"] for out in ("results", "on-ray"))
     assert [row["model_sha256"] for row in on_ray] == [row["model_sha256"] for row in inline]
     asr = {row["method"]: row["asr"] for row in inline}
     assert asr["mine:BLUR"] < 0.2 < 0.8 < asr["recovery"]
@@ -78,6 +100,20 @@ def test_the_suite_on_the_bench_page_runs(tmp_path):
     page = (ROOT / "docs/bench.md").read_text().partition("## Your own suite")[2]
     (tmp_path / "mine.toml").write_text(blocks(page, "toml")[0])
     assert "| regen " in shell(blocks(page, "sh")[0], tmp_path)
+
+
+def test_the_recipe_for_spreadsheets_needs_no_file_edited(tmp_path):
+    for name in ("north", "south"):
+        (folder := tmp_path / "exports" / name).mkdir(parents=True)
+        nodes, edges = bank(name, 200).values()
+        customers = [["Customer No", "Fraud", "Region", "Score", "Name"]]
+        customers += [[*row[:3], row[3].replace(".", ","), f"Kim {row[0]}"] for row in nodes[1:]]
+        transfers = [["From", "To", "Amount"], *([*row, "1,50"] for row in edges[1:])]
+        for title, rows in (("Customers", customers), ("Transfers", transfers)):
+            content = text([[title], [], *rows], delimiter=";", lineterminator="\r\n")
+            (folder / f"{title} 2026.csv").write_text(content, encoding="utf-8-sig")
+    shell(*blocks(SPREADSHEETS, "sh"), tmp_path)
+    assert api.Store(tmp_path / "store").status().clients == ["north", "south"]
 
 
 def real_exports(folder):
@@ -132,3 +168,28 @@ def test_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists()
         assert not anchor or anchor in anchors(target)
+
+
+def commands_in(page):
+    """With their options, from blocks and from running text."""
+    joined = page.read_text().replace("\\\n", " ")
+    return re.findall(r"\bfedunlearn ([a-z]+)( [^`\n;&#]*)", joined)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_options_and_targets_exist(page):
+    """For synopses, and for the commands that take hours, which only `make figures` runs."""
+    commands = build_parser()._subparsers._group_actions[0].choices
+    for name, words in commands_in(page):
+        if name in commands:
+            assert set(re.findall(r"--[a-z-]+", words)) <= set(
+                commands[name]._option_string_actions
+            )
+    targets = re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    assert set(re.findall(r"(?:`|^)make ([a-z-]+)", page.read_text(), re.MULTILINE)) <= set(targets)
+
+
+def test_the_contributors_page_says_what_runs_each_pages_commands():
+    table = (ROOT / "CONTRIBUTING.md").read_text().partition("## Commands in the docs")[2]
+    with_commands = {page.stem for page in PAGES if blocks(page.read_text(), "sh")}
+    assert with_commands <= set(re.findall(r"`([\w-]+)`", table))

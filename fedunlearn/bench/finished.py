@@ -1,13 +1,13 @@
 """The rows that are done, each in a file whose name covers all that decided it."""
 
 import hashlib
-import importlib
 import json
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from fedunlearn.bench.imports import files_behind
 from fedunlearn.files import write_text
 from fedunlearn.settings import ExperimentSettings
 from fedunlearn.versions import library_versions
@@ -22,13 +22,14 @@ class Finished:
     def __init__(self, out: Path, engine: str) -> None:
         self._platform = [engine, library_versions(), version("torch-geometric")]
         self._folder, self._file_hash = out / FOLDER, cache(_file_hash)
+        self._files_behind = cache(files_behind)
 
     def key(self, settings: ExperimentSettings, method: str, seed: int) -> str:
-        """It changes with our code, and with a user's own graph or module."""
+        """It changes with our code, and with a user's own graph, modules and what they import."""
         modules = [
             n.split(":")[0] for n in (method, settings.backbone, settings.trainer) if ":" in n
         ]
-        files = [importlib.import_module(module).__file__ or "" for module in modules]
+        files = sorted({file for module in modules for file in self._files_behind(module)})
         hashes = [self._file_hash(file) for file in (settings.dataset, *files)]
         deciding = [settings.model_dump_json(exclude=_NO_EFFECT), method, seed, hashes]
         return hashlib.sha256(json.dumps([*deciding, self._platform]).encode()).hexdigest()[:32]

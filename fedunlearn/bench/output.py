@@ -8,16 +8,16 @@ from typing import Any
 from fedunlearn.bench.plots import plots_of
 from fedunlearn.bench.points import flatten
 from fedunlearn.bench.suite import Suite
-from fedunlearn.bench.tables import Cell, axis_field, details, notes_on, overview
+from fedunlearn.bench.tables import Cell, axis_field, details, for_a_paper, notes_on, overview
 from fedunlearn.errors import InputError
 from fedunlearn.files import write_text
 from fedunlearn.results.figures import Row
-from fedunlearn.results.files import RESULTS_FILE
+from fedunlearn.results.files import LATEX, RESULTS_FILE
 from fedunlearn.results.markup import markdown_text
 from fedunlearn.tables.writing import as_text, write_csv
 from fedunlearn.versions import library_versions
 
-CSV, MARKDOWN, LATEX = "results.csv", "tables.md", "tables.tex"
+CSV, MARKDOWN = "results.csv", "tables.md"
 
 
 def earlier_plots(folder: Path) -> list[Path]:
@@ -40,16 +40,17 @@ def write_results(folder: Path, suite: Suite, grids: Mapping[str, Sequence[Cell]
     folder.mkdir(parents=True, exist_ok=True)
     for plot in earlier_plots(folder):
         plot.unlink(missing_ok=True)
-    tables, plots = [], []
+    tables, latex, plots = [], [], []
     for name, cells in grids.items():
         content = suite.grids[name].title, cells, notes_on(cells, suite.changed)
         tables += [overview(*content), details(*content)]
+        latex += [for_a_paper(*content).latex(name), tables[-1].latex(f"{name}-details")]
         for number, figure in enumerate(plots_of(*content), start=1):
             plots.append(f"{name}.{number}.png" if number > 1 else f"{name}.png")
             figure.savefig(folder / plots[-1])
     heading = f"# {markdown_text(suite.title)}\n"
     write_text(folder / MARKDOWN, "\n".join([heading, *(table.markdown() for table in tables)]))
-    write_text(folder / LATEX, "\n".join(table.latex() for table in tables))
+    write_text(folder / LATEX, "\n".join(latex))
     _write_rows(folder, suite, grids, plots)
     return "\n".join(table.markdown() for table in tables[::2])
 

@@ -12,10 +12,9 @@ from fedunlearn.errors import InputError
 from fedunlearn.graphs.datasets import dataset_label
 from fedunlearn.options import choose, read_list
 from fedunlearn.records import Record
-from fedunlearn.settings import ExperimentSettings, read_options
+from fedunlearn.settings import OPTION, ExperimentSettings, read_options, split_option
 
 MAX_ROWS = 100_000
-OPTION = "options."
 # A list of these is one value, and no axis.
 _LISTS = ("methods", "seeds")
 
@@ -68,7 +67,7 @@ def flatten(values: Mapping[str, Any]) -> Flat:
             options = read_options(value).items()
             flat |= {_option(m, name): v for m, own in options for name, v in own.items()}
         elif key.startswith(OPTION):
-            flat[_option(*_split(key))] = value
+            flat[_option(*split_option(key))] = value
         else:
             flat[key] = value
     return flat
@@ -76,13 +75,6 @@ def flatten(values: Mapping[str, Any]) -> Flat:
 
 def _option(method: str, name: str) -> str:
     return f"{OPTION}{METHODS.check(method)}.{name}"
-
-
-def _split(key: str) -> tuple[str, str]:
-    method, _, name = key.removeprefix(OPTION).rpartition(".")
-    if not method:
-        raise InputError(f"'{key}' needs a method and an option, as in options.regen.tokens")
-    return method, name
 
 
 def expand(grid: Flat, overrides: Flat, published: Sequence[Published]) -> list[Point]:
@@ -116,13 +108,7 @@ def expand(grid: Flat, overrides: Flat, published: Sequence[Published]) -> list[
 
 
 def _parse(values: Flat) -> ExperimentSettings:
-    options: dict[str, Flat] = {}
     for key, value in values.items():
-        if key.startswith(OPTION):
-            method, name = _split(key)
-            options.setdefault(method, {})[name] = value
-    plain = {key: value for key, value in values.items() if not key.startswith(OPTION)}
-    for key, value in plain.items():
-        if isinstance(value, bool) and key != "audit":
+        if isinstance(value, bool) and key != "audit" and not key.startswith(OPTION):
             raise InputError(f"setting '{key}' cannot be {str(value).lower()}")
-    return ExperimentSettings.parse(plain | {"options": options})
+    return ExperimentSettings.parse(values)

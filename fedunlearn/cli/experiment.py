@@ -20,7 +20,9 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--dataset", help="demo (default), cora, citeseer, pubmed, photo, computers, cs, or an .npz"
     )
-    parser.add_argument("--methods", metavar="A,B", help=f"from {', '.join(METHODS.built_in)}")
+    parser.add_argument(
+        "--methods", metavar="A,B", help=f"from {', '.join(METHODS.built_in)}; or module:attribute"
+    )
     parser.add_argument("--seeds", metavar="0,1", help="one run for each")
     _add_shared(parser, "results")
 

@@ -8,10 +8,12 @@ from typing import Any
 
 from fedunlearn.errors import InputError
 from fedunlearn.files import write_text
+from fedunlearn.results.markup import Table
+from fedunlearn.results.table import legend, summary
 from fedunlearn.settings import ExperimentSettings
 from fedunlearn.versions import library_versions
 
-RESULTS_FILE, PLOT_FILE = "results.json", "tradeoff.png"
+RESULTS_FILE, PLOT_FILE, LATEX = "results.json", "tradeoff.png", "tables.tex"
 
 
 def results_folder(out: str) -> Path:
@@ -51,5 +53,7 @@ class Results:
         write_text(
             self.folder / RESULTS_FILE, json.dumps(content, indent=2, allow_nan=False) + "\n"
         )
+        table = Table("Results", summary(self.rows), legend(self.rows) if self.rows else [])
+        write_text(self.folder / LATEX, table.latex("results"))
         plot_tradeoff(self.rows).savefig(self.folder / PLOT_FILE)
         write_text(self.folder / PAGE, experiment_page(content))

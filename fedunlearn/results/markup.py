@@ -1,7 +1,9 @@
 """A table in Markdown and in LaTeX. Whatever is in a cell stays text."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import groupby
 from string import Template
 
 from tabulate import LATEX_ESCAPE_RULES, tabulate
@@ -22,8 +24,12 @@ _TO_LATEX = str.maketrans(
     | {letter: f"$\\{name}$" for letter, name in _GREEK.items()}
 )
 LATEX_LINES = 36
-LATEX = Template(r"""\begin{table*}
-\caption{$caption}
+# With more, a table takes both columns of a page.
+NARROW = 4
+# In a column's key, between its group and its own name.
+UNDER = "\n"
+LATEX = Template(r"""\begin{$kind}
+\caption{$caption}$label
 \centering
 \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%
 \begin{tabular}{$columns}
@@ -33,7 +39,7 @@ $head
 $lines
 \bottomrule
 \end{tabular}}
-\end{table*}
+\end{$kind}
 """)
 
 
@@ -50,21 +56,27 @@ class Table:
         notes = " ".join(map(markdown_text, self.notes))
         return f"## {markdown_text(self.title)}\n\n{table}\n\n{notes}\n"
 
-    def latex(self) -> str:
+    def latex(self, label: str) -> str:
         """A long table comes in parts, and a wide one is shrunk to the page."""
         header, body = self._cells()
-        head, *lines = (" & ".join(map(_latex_text, line)) + r" \\" for line in [header, *body])
+        lines = [_latex_line(map(_latex_text, line)) for line in body]
         caption = _latex_text(" ".join([f"{self.title}.", *self.notes]))
-        parts = (lines[at : at + LATEX_LINES] for at in range(0, len(lines), LATEX_LINES))
         return "".join(
             LATEX.substitute(
-                caption=caption, columns="l" * len(header), head=head, lines="\n".join(part)
+                kind="table*" if len(header) > NARROW else "table",
+                caption=re.sub(r"(?<!\w)'(?=\w)", "`", caption),
+                label="" if at else rf"\label{{tab:{label}}}",
+                columns="l" * len(header),
+                head=_latex_head(header),
+                lines="\n".join(lines[at : at + LATEX_LINES]),
             )
-            for part in parts
+            for at in range(0, len(lines), LATEX_LINES)
         )
 
     def _cells(self) -> tuple[list[str], list[list[str]]]:
-        header = list(dict.fromkeys(key for line in self.lines for key in line))
+        keys = dict.fromkeys(key for line in self.lines for key in line)
+        groups = [key.partition(UNDER)[0] for key in keys]
+        header = sorted(keys, key=lambda key: groups.index(key.partition(UNDER)[0]))
         return header, [[line.get(key, "") for key in header] for line in self.lines]
 
 
@@ -75,3 +87,17 @@ def markdown_text(text: str) -> str:
 
 def _latex_text(text: str) -> str:
     return " ".join(text.split()).translate(_TO_LATEX)
+
+
+def _latex_line(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _latex_head(header: list[str]) -> str:
+    groups, _, names = zip(*(key.rpartition(UNDER) for key in header), strict=True)
+    spans = (
+        rf"\multicolumn{{{len(list(columns))}}}{{c}}{{{_latex_text(group)}}}"
+        for group, columns in groupby(groups)
+    )
+    above = [_latex_line(spans)] if any(groups) else []
+    return "\n".join([*above, _latex_line(map(_latex_text, names))])

@@ -34,10 +34,10 @@ def summary(rows: Sequence[Row]) -> list[dict[str, str]]:
         line = {
             "method": method,
             "guarantee": own[0]["guarantee"] or "-",
-            **{figure: _spread(own, figure, 3) for figure in figures_in(own)},
+            **{figure: spread(own, figure, 3) for figure in figures_in(own)},
             **(_audit(own) if "verdict" in own[0] else {}),
             "rounds": f"{fmean(row['rounds'] for row in own):.0f}",
-            "seconds": _spread(own, "seconds", 2),
+            "seconds": spread(own, "seconds", 2),
             "prepare": f"{fmean(row['prepare_seconds'] for row in own):.1f}",
             "MB": f"{fmean(row['bytes'] for row in own) / 1e6:.0f}",
         }
@@ -56,10 +56,10 @@ def verdict_counts(rows: Sequence[Row]) -> str:
 def _audit(rows: Sequence[Row]) -> dict[str, str]:
     counts = Counter(row["verdict"] for row in rows).most_common()
     verdicts = ", ".join(f"{verdict} ({count})" for verdict, count in counts)
-    return {"AUC": _spread(rows, "membership_auc", 2), "audit": verdicts}
+    return {"AUC": spread(rows, "membership_auc", 2), "audit": verdicts}
 
 
-def _spread(rows: Sequence[Row], key: str, digits: int) -> str:
+def spread(rows: Sequence[Row], key: str, digits: int) -> str:
     values = [row[key] for row in rows if row[key] is not None]
     if not values:
         return "-"
@@ -77,11 +77,13 @@ def _speed_up(rows: Sequence[Row], baseline: Sequence[Row]) -> str:
 def legend(rows: Sequence[Row]) -> list[str]:
     methods, figures = by_method(rows), figures_in(rows)
     seeds = len({row["seed"] for row in rows})
-    spread = f"mean ± standard deviation of {seeds} seeds" if seeds > 1 else "one seed"
+    over = f"mean ± standard deviation of {seeds} seeds" if seeds > 1 else "one seed"
     lines = [
-        f"{rows[0]['dataset']}, {spread}. 'none' is the model before the request.",
+        f"{rows[0]['dataset']}, {over}."
+        + " 'none' is the model before the request." * ("none" in methods),
         "".join(f"{key}: the {LABELS[key]}. " for key in figures if key != "accuracy")
-        + "prepare: seconds spent before the request. vs: times faster, not counting those.",
+        + "prepare: seconds spent before the request."
+        + " vs: times faster, not counting those." * any(own in methods for own in _BASELINES),
     ]
     if "verdict" in rows[0]:
         lines.append(

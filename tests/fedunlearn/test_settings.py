@@ -46,6 +46,12 @@ def test_a_protocol_sets_defaults_that_the_user_can_override():
     assert (settings.rounds, settings.hidden, settings.partition) == (7, 32, "random")
 
 
+def test_one_option_may_be_a_key_of_its_own():
+    given = {"options": '{"Regen": {"tokens": 20}}', "options.regen.hops": "2"}
+    options = StoreSettings().updated(given).options_of("regen", RegenOptions)
+    assert (options.tokens, options.hops) == (20, 2)
+
+
 def test_written_settings_can_be_read_back():
     settings = parse({"seeds": "3,4", "options": '{"regen": {"tokens": 20}}', "overlap": "0.3"})
     assert parse(settings.as_json()) == settings

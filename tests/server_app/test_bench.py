@@ -1,5 +1,6 @@
 import csv
 import json
+import math
 import shutil
 import sys
 from collections import Counter
@@ -9,12 +10,15 @@ import tomli_w
 from matplotlib.image import imread
 
 from fedunlearn.cli.main import main
+from fedunlearn.options import Options
 from fedunlearn.steps import Step
+from fedunlearn.weights import scale
 from server_app.contest import Contest
 from strategies.federation import Call
 from strategies.history import History, Sampler
 from strategies.job import Job
 from strategies.method import Method, Outcome
+from strategies.recovery import recover
 from tests.experiments import SHORT, experiment, hashes, results_in, set_options
 
 SETTINGS = SHORT | {"methods": "none,retrain,recovery,regen", "seeds": "0,1"}
@@ -106,6 +110,9 @@ def test_a_changed_setting_graph_or_module_is_run_anew(
 ):
     module, graph = tmp_path / "edited_method.py", shutil.copy(small_npz, tmp_path / "g.npz")
     module.write_text("from strategies.methods.controls import RECOVERY\n")
+    module.write_text(module.read_text() + "def late():\n    from helpers.deep import K\n")
+    (helper := tmp_path / "helpers/deep.py").parent.mkdir()
+    helper.write_text("import os, numpy\nK = 0\n")
     monkeypatch.syspath_prepend(tmp_path)
     given = {"dataset": graph, "seeds": 0, "methods": "edited_method:RECOVERY"}
 
@@ -118,6 +125,8 @@ def test_a_changed_setting_graph_or_module_is_run_anew(
     assert trainings() == 3
     graph.write_bytes(graph.read_bytes() + b"\0")
     assert trainings() == 4
+    helper.write_text("K = 1\n")
+    assert trainings() == 5
 
 
 def test_a_later_call_says_what_it_changed_and_leaves_no_stale_plot(bench, tmp_path):
@@ -169,6 +178,45 @@ QUITTER = approximate(lambda *_: sys.exit(0))
 NO_HISTORY = approximate(lambda job, request, past: Outcome(past.model), needs=(BrokenHistory,))
 
 
+class Scale(Options):
+    factor: float = 1.0
+
+
+class CopiedScale(Options):
+    factor: float = 1.0
+
+
+def scaled(job, request, past):
+    named = job.settings.options_of(f"{__name__}:SCALED", Scale)
+    return Outcome(past.model, {"own": job.options.factor, "named": named.factor})
+
+
+SCALED = approximate(scaled, options=Scale)
+COPY = approximate(
+    lambda job, *_: job.settings.options_of(f"{__name__}:SCALED", CopiedScale), options=CopiedScale
+)
+POISONER = approximate(
+    lambda job, request, past: recover(job, request, scale(past.model, math.nan))
+)
+
+
+def test_a_method_gets_its_own_options_and_their_sweep_runs_no_other_again(bench):
+    name = f"{__name__}:SCALED"
+    rows = bench(
+        {"one": {"options": {name: {"factor": [2, 3]}}}}, methods=f"recovery,{name}", seeds=0
+    )["rows"]
+    assert [(row["own"], row["named"]) for row in rows[1::2]] == [(2, 2), (3, 3)]
+    assert rows[0]["seconds"] == rows[2]["seconds"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("COPY", "Read job.options"), ("POISONER", "recovery was given NaN")]
+)
+def test_a_methods_own_mistake_is_named(name, cause, bench):
+    (row,) = bench({"one": {}}, status=1, methods=f"{__name__}:{name}", seeds=0)["rows"]
+    assert cause in row["error"]
+
+
 def test_a_failure_is_shown_in_its_row_and_spoils_no_other(bench, tmp_path, capsys):
     broken = [
         f"{__name__}:{name}"
@@ -180,6 +228,7 @@ def test_a_failure_is_shown_in_its_row_and_spoils_no_other(bench, tmp_path, caps
     *failed, served = results["rows"]
     assert failed == results["failures"]
     assert [(row["method"], row["accuracy"]) for row in failed] == [(name, None) for name in broken]
+    assert 'raise KeyError("at the client")' in failed[1]["error"]
     assert "while watching" in failed[-1]["error"]
     printed = capsys.readouterr()
     assert printed.out.count("(1 failed)") == 6

@@ -126,7 +126,7 @@ def test_a_bare_flwr_run_gives_ray_a_home_that_keeps_it_offline(tmp_path, monkey
     monkeypatch.setattr(offline.os, "environ", environment := {})
     offline.guard_simulation()
     assert Path(environment["HOME"], "ray_bootstrap_config.yaml").read_text() == "{}\n"
-    assert environment["RAY_USAGE_STATS_ENABLED"] == "0"
+    assert (environment["RAY_USAGE_STATS_ENABLED"], environment["RAY_ADDRESS"]) == ("0", "local")
     assert environment["FEDUNLEARN_DATA"] == str(tmp_path)
 
 

@@ -1,0 +1,50 @@
+"""The files of a user's own on which one of their modules rests."""
+
+import ast
+import site
+import sysconfig
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+
+from fedunlearn.versions import PACKAGES
+
+
+def files_behind(module: str) -> set[str]:
+    """Its own file, and those that it imports, even late. Other libraries are not followed."""
+    waiting, seen, files = [module], set(), set()
+    while waiting:
+        if (name := waiting.pop()) not in seen:
+            seen.add(name)
+            if _is_users(name.partition(".")[0], module) and (spec := _spec_of(name)):
+                files.add(str(spec.origin))
+                waiting += [spec.parent or name, *_imports_in(spec)]
+    return files
+
+
+def _is_users(package: str, module: str) -> bool:
+    if package == module.partition(".")[0]:
+        return True
+    if package in PACKAGES or not (spec := _spec_of(package)):
+        return False
+    libraries = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+    places = spec.submodule_search_locations or [str(spec.origin)]
+    return any(Path(own).exists() and not own.startswith(libraries) for own in places)
+
+
+def _spec_of(name: str) -> ModuleSpec | None:
+    with suppress(ImportError, ValueError):  # it may be a function's name, or not installed
+        return find_spec(name)
+    return None
+
+
+def _imports_in(spec: ModuleSpec) -> Iterator[str]:
+    source = Path(spec.origin).read_bytes() if spec.origin and spec.origin.endswith(".py") else b""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield (base := resolve_name("." * node.level + (node.module or ""), spec.parent))
+            yield from (f"{base}.{alias.name}" for alias in node.names)
