@@ -23,11 +23,12 @@ def serve(message: Message, context: Context) -> Message:
     fix_threads()
     header = wire.unpack_header(message.content)
     # A user's own code may change its order, or share a torch module among its clients.
-    shares = bool(context.node_config.get(wire.IN_PROCESS)) and _is_ours(
-        header.step, header.briefing
-    )
+    in_process = bool(context.node_config.get(wire.IN_PROCESS))
+    shares = in_process and _is_ours(header.step, header.briefing)
     try:
-        replies = _run_step(message, header, host_for(context), shares=shares)
+        replies = _run_step(
+            message, header, host_for(context), shares=shares, copy=in_process and not shares
+        )
         return Message(wire.pack(replies, in_process=shares), reply_to=message)
     except FedunlearnError as error:
         return Message(wire.pack_error(error), reply_to=message)
@@ -40,7 +41,7 @@ def _is_ours(step: str, briefing: str) -> bool:
 
 
 def _run_step(
-    message: Message, header: wire.Header, host: Host, *, shares: bool
+    message: Message, header: wire.Header, host: Host, *, shares: bool, copy: bool
 ) -> dict[str, Parcel]:
     """If it `shares`, the clients work on the server's own tensors, side by side."""
     order = wire.unpack(message.content, "order")
@@ -50,12 +51,12 @@ def _run_step(
 
     @cache
     def order_on(device: torch.device) -> Parcel:
-        return _on_device(order, device, copy=not shares)
+        return _on_device(order, device, copy=copy)
 
     def serve_one(name: str) -> Parcel:
         with _errors_without_data(name, header, host), host.client(name, header) as client:
             personal, device = wire.unpack_personal(message.content, name), client.holding.device
-            personal = _on_device(personal, device, copy=not shares)
+            personal = _on_device(personal, device, copy=copy)
             return local_step.run(client, order_on(device) | personal)
 
     names = header.clients
@@ -83,6 +84,6 @@ def _errors_without_data(name: str, header: wire.Header, host: Host) -> Iterator
         cause = (error.strerror if isinstance(error, OSError) else None) or type(error).__name__
         failure = f"{name} failed in {header.step} with {cause}"
         if isinstance(host, SimulationHost):  # it has no secrets, and on Ray no output that lasts
-            raise FedunlearnError(f"{failure}:\n{traceback.format_exc().rstrip()}") from None
+            raise FedunlearnError(f"{failure}\n{traceback.format_exc().rstrip()}") from None
         traceback.print_exc()  # its text may quote the data, so it stays here
         raise FedunlearnError(f"{failure}; its own output has the details") from None

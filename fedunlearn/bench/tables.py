@@ -103,7 +103,8 @@ def details(title: str, cells: Sequence[Cell], notes: Sequence[str]) -> Table:
         for method, rows in by_method(cell.rows).items():
             line = cell.labels | figures.get(method, {"method": method})
             if failed := [row for row in rows if "error" in row]:
-                line["failed"] = "; ".join(f"seed {row['seed']}: {row['error']}" for row in failed)
+                causes = (f"seed {row['seed']}: {row['error']}".splitlines()[0] for row in failed)
+                line["failed"] = "; ".join(causes)
             lines.append(line)
     return Table(f"{title}, in detail", lines, [DETAILS, *notes])
 
