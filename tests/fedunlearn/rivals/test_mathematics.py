@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -8,10 +10,12 @@ from torch.testing import assert_close
 from fedunlearn import learning
 from fedunlearn.graphs.graph import Part
 from fedunlearn.models.gcn import GCN
-from fedunlearn.rivals import ascent, per_node
+from fedunlearn.randomness import Dice
+from fedunlearn.rivals import ascent, per_node, steps
 from fedunlearn.rivals.options import PgaOptions, SgaOptions
 from fedunlearn.rivals.orthogonal import bounded_losses, orthogonal_to
 from fedunlearn.sampling import sample_by_rule
+from fedunlearn.steps import Client, Parcel
 from fedunlearn.weights import add, norm
 from tests.graphs import fitted, rng, small_graph
 from tests.replies import weights
@@ -25,6 +29,11 @@ def leaver():
 
 def flat(model):
     return torch.cat([model[name].flatten() for name in sorted(model)])
+
+
+def reply_to(step, **values):
+    client = Client(SimpleNamespace(inputs=INPUTS), GCN, Dice(0, "a"))
+    return step.run(client, Parcel({"model": MODEL, "last": MODEL}, values)).arrays
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +74,22 @@ def test_sga_stops_once_the_training_nodes_do_no_better_than_held_out_ones(optim
     )
     before, after, wrecked = (leaver().accuracy(m, Part.TRAIN) for m in (MODEL, stopped, unbounded))
     assert before > 0.9 * leaver().accuracy(MODEL, Part.VAL) >= after > wrecked + 0.1
+
+
+@pytest.mark.parametrize(
+    ("step", "values"),
+    [
+        (steps.ascend_sample, {"rule": "random"}),
+        (steps.ascend_sample, {"rule": "degree"}),
+        (steps.ascend_elastically, {}),
+        (steps.ascend_in_ball, {"radius": 10}),
+    ],
+    ids=["sga-random", "sga-degree", "ewc-sga", "pga"],
+)
+def test_the_update_that_a_leaver_sends_raises_its_loss(step, values):
+    update = reply_to(step, options={}, **values)["update"]
+    down, before, up = (leaver().loss(add(MODEL, update, sign)) for sign in (-1, 0, 1))
+    assert up > max(down, before)
 
 
 def test_the_fisher_information_is_the_mean_of_each_nodes_squared_gradient(each_nodes_gradient):
@@ -112,6 +137,24 @@ def test_noisy_gd_clips_each_nodes_gradient(each_nodes_gradient):
     clip = float(norms.median())
     expected = torch.stack([g * min(1, clip / g.norm()) for g in each_nodes_gradient]).mean(dim=0)
     assert_close(flat(per_node.clipped_mean_gradient(GCN, MODEL, INPUTS, norms, clip)), expected)
+
+
+def test_a_noisy_gd_client_clips_to_the_length_that_it_is_told(each_nodes_gradient):
+    norms = each_nodes_gradient.norm(dim=1, keepdim=True)
+    clip = float(norms.quantile(0.25))
+    expected = (each_nodes_gradient * (clip / norms).clamp(max=1)).mean(dim=0)
+    found = flat(reply_to(steps.find_clipped_gradient, clip=clip)["gradient"])
+    assert (found - expected).norm() < 0.6 * expected.norm()  # the norms are estimates
+
+
+@pytest.mark.parametrize("leaves", [True, False])
+def test_in_fedosd_only_a_leaver_sends_the_gradient_that_lowers_its_labels(leaves):
+    own = {name: value.clone().requires_grad_() for name, value in MODEL.items()}
+    nodes = INPUTS.nodes[Part.TRAIN]
+    p = GCN.logits(own, INPUTS).softmax(dim=1)[nodes, INPUTS.labels[nodes]]
+    (-(1 - p / 2 if leaves else p).log().mean()).backward()
+    found = reply_to(steps.find_opposed_gradient, leaves=leaves)["gradient"]
+    assert_close(found, {name: value.grad for name, value in own.items()})
 
 
 def test_fedosds_loss_is_bounded_and_falls_with_the_labels_probability():
