@@ -50,6 +50,19 @@ def test_a_long_ascent_ends_at_chance_and_not_beyond():
     assert_close(losses(ascended(steps=500)), torch.full((36,), math.log(3)), atol=0.02, rtol=0)
 
 
+def test_the_ascent_is_torchs_adam_on_gradients_clipped_to_length_one():
+    guide, own = scale(MODEL, 0.9), {k: v.clone().requires_grad_() for k, v in MODEL.items()}
+    adam = torch.optim.Adam(own.values(), 0.01)
+    for _ in range(4):
+        distance = sum((own[name] - guide[name]).square().sum() for name in own)
+        adam.zero_grad()
+        (5 * distance - losses(own).mean()).backward()
+        assert torch.nn.utils.clip_grad_norm_(own.values(), 1) > 2
+        adam.step()
+    found = ascended(4, guide, guidance=5, balanced=False, **{"ascent-rate": 0.01})
+    assert_close(found, own, atol=1e-5, rtol=0)
+
+
 def test_the_guide_draws_the_model_towards_it():
     guide = scale(MODEL, 0.9)
     distance = [norm(add(ascended(guide=guide, guidance=g), guide, -1)) for g in (0, 10)]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from torch.nn.functional import cross_entropy, kl_div
+from torch.nn.utils import clip_grad_norm_
 from torch.testing import assert_close
 from torch_geometric.nn import GCNConv
 
@@ -80,7 +81,8 @@ def kl(teacher, student, temperature):
 
 
 @pytest.mark.parametrize("parts", [[np.arange(120)], HALVES], ids=["one client", "two"])
-def test_scrub_takes_the_steps_of_its_source(parts):
+@pytest.mark.parametrize("clip", [1e9, 0.1])
+def test_scrub_takes_the_steps_of_its_source(clip, parts):
     student, teacher, labels = Plain(), Plain(), torch.tensor(GRAPH.labels)
     sgd = torch.optim.SGD(student.parameters(), 0.2, momentum=0.9, weight_decay=5e-4)
     schedule = torch.optim.lr_scheduler.LinearLR(sgd, 1, 0.2, 6)
@@ -90,16 +92,18 @@ def test_scrub_takes_the_steps_of_its_source(parts):
         loss = cross_entropy(own, labels[nodes]) + 0.05 * 16 * kl(taught, own, 4)
         sgd.zero_grad()
         (-loss if ascends else loss).backward()
+        clip_grad_norm_(student.parameters(), clip)
         sgd.step()
         schedule.step()
-    _, found = run(SCRUB, "scrub", {"steps": 6, "ascents": 2, "rate": 0.2, "clip": 1e9}, parts)
+    _, found = run(SCRUB, "scrub", {"steps": 6, "ascents": 2, "rate": 0.2, "clip": clip}, parts)
     assert_close(found, student.weights(), atol=1e-4, rtol=1e-4)
     assert (found["conv2.weight"] - MODEL["conv2.weight"]).abs().max() > 0.01
 
 
 @pytest.mark.parametrize("parts", [[np.arange(120)], HALVES], ids=["one client", "two"])
-def test_megu_takes_the_steps_of_its_source(parts):
-    job, found = run(MEGU, "megu", {"runs": 2, "steps": 3, "kappa": 0.3, "clip": 1e9}, parts)
+@pytest.mark.parametrize("clip", [1e9, 1])
+def test_megu_takes_the_steps_of_its_source(clip, parts):
+    job, found = run(MEGU, "megu", {"runs": 2, "steps": 3, "kappa": 0.3, "clip": clip}, parts)
     model, near = Plain(), np.concatenate([p[influenced_nodes(change_of(p))] for p in parts])
     for number in range(2):
         drawn, module = MutualEvolution(job, [], None)._new_module(number), torch.nn.Linear(3, 3)
@@ -114,6 +118,7 @@ def test_megu_takes_the_steps_of_its_source(parts):
             keeping = kl(z[near], u[near], 1.5) + cross_entropy(z[near], guessed[near])
             sgd.zero_grad()
             (0.3 * forgetting + keeping).backward()
+            clip_grad_norm_([*model.parameters(), *module.parameters()], clip)
             sgd.step()
     assert_close(found, model.weights(), atol=1e-4, rtol=1e-4)
     assert (found["conv2.weight"] - MODEL["conv2.weight"]).abs().max() > 0.01
