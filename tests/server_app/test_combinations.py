@@ -84,6 +84,13 @@ def test_equation_22_has_the_printed_noise_and_claims_no_guarantee(run, capsys):
     assert "no privacy guarantee" in capsys.readouterr().out
 
 
+def test_equation_22s_budget_reaches_the_model(run):
+    def model(epsilon):
+        return run(["regen-eq22"], **{"dp-epsilon": epsilon})[1]["regen-eq22"]["model_sha256"]
+
+    assert model(0.5) != model(1)
+
+
 def test_fedpub_scores_each_client_with_its_own_model_and_is_audited(run):
     settings = {"partition": "dirichlet", "rounds": 15, "clients": 5, "audit": True}
     _, rows = run(

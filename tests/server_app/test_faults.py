@@ -219,6 +219,38 @@ def test_saved_rounds_serve_no_other_work(change, sites, tmp_path):
     assert outcome(store)[0] == outcome(trained(tmp_path / "never", remaining, **settings))[0]
 
 
+def test_rounds_that_a_new_leaver_took_part_in_are_deleted_before_work_goes_on(sites):
+    store = sites.train()
+    cut_off(sites, "find_gradient", 3, lambda: store.forget("c", method="retrain", settings=HASTY))
+    with_a = set(files_in(store.path / "checkpoints").values())
+    cut_off(sites, "find_gradient", 3, lambda: store.forget("a", method="retrain", settings=HASTY))
+    assert with_a
+    assert with_a.isdisjoint(files_in(store.path).values())
+
+
+def test_a_private_upload_is_resent_as_it_was_and_another_has_noise_of_its_own(sites):
+    """Under the same noise, the difference of two uploads would be free of it."""
+    store, uploads = sites.train(KEEP), []
+    (sites["c"].state / "noise-key").write_text("a fixed secret")
+
+    def overhear(message, answer):
+        reply = answer(message)
+        if sites["c"].steps[-1:] != [("unlearn", 2)]:
+            return reply
+        update = wire.unpack(reply.content, "c").arrays["update"]
+        uploads.append(torch.cat([own.flatten() for own in update.values()]))
+        return Message(Error(2, "lost"), reply_to=message)
+
+    sites["c"].fault = overhear
+    for size in (40, 50):
+        write_client(sites.federation / "c", bank("c", size))
+        with pytest.raises(FedunlearnError, match="tried"):
+            store.forget("c", method="regen-dp")
+    first, again, *_, other = uploads
+    assert torch.equal(first, again)
+    assert float((first - other).norm() / first.norm()) == pytest.approx(math.sqrt(2), rel=0.2)
+
+
 def test_tables_are_parsed_twice_in_a_task_however_long_it_is(sites, monkeypatch):
     read, clients = source.read_folder, []
     monkeypatch.setattr(source, "read_folder", lambda *a: clients.append(a[1]) or read(*a))

@@ -87,6 +87,23 @@ def test_noisy_gd_descends_at_the_remaining_clients_with_the_stated_noise():
     assert float(model["w"].std()) == pytest.approx(math.sqrt(2 * 0.5) * 0.3, rel=0.02)
 
 
+def test_noisy_gd_draws_new_noise_in_each_round_so_that_variances_add_up():
+    zeros = {"w": torch.zeros(100_000)}
+    options = {"rounds": 4, "rate": 0.5, "decay": 0, "noise": 0.3}
+    model, _ = run("noisy-gd", lambda *_: reply("gradient", zeros), zeros, **options)
+    assert float(model["w"].var()) == pytest.approx(4 * 0.3**2, rel=0.02)
+
+
+def test_scrub_ascends_at_the_leaver_and_descends_only_at_the_others():
+    def answer(client, header, order):
+        (term,) = order.values["terms"]
+        return Parcel({term: weights(1)}, {term: 1})
+
+    _, asked = run("scrub", answer, weights(1), steps=2, ascents=1)
+    terms = [(client, *order.values["terms"]) for client, _, order in asked]
+    assert terms == [("b", "erased"), ("a", "kept"), ("c", "kept")]
+
+
 def test_ulkd_subtracts_the_leavers_updates_and_distils_the_old_model_at_the_others():
     kept = history_of(
         UpdateSums,
