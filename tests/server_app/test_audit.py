@@ -112,6 +112,13 @@ def test_a_small_leaver_sends_no_histogram_and_learns_no_method(tmp_path, monkey
     assert sites["c"].files == ["model.safetensors"]
 
 
+def test_the_controls_are_neither_each_other_nor_the_retrained_model(tmp_path, monkeypatch):
+    sites = Sites(tmp_path, banks("abc"), monkeypatch)
+    sites.train().forget("c", method="retrain", audit=True)
+    (order,) = audit_messages(sites["c"])
+    assert len({own["conv1.weight"].numpy().tobytes() for own in order.arrays.values()}) == 5
+
+
 def test_a_pending_request_keeps_its_audit_until_that_is_called_off(tmp_path, monkeypatch):
     sites = Sites(tmp_path, banks("abc", size=100), monkeypatch)
     store = sites.train()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from fedunlearn.audit import trials
-from fedunlearn.audit.figures import FALSE_ALARM_RATE, MIN_ITEMS
+from fedunlearn.audit.figures import FALSE_ALARM_RATE, MIN_ITEMS, TESTS
 from fedunlearn.audit.judging import FIRST_NEW, judge, shared_share
 from fedunlearn.audit.ranks import RankSums
 from fedunlearn.audit.trials import Answers, Trial
@@ -106,6 +106,40 @@ def test_false_alarms_stay_below_the_stated_rate(case):
 def test_the_three_verdicts(new, more, verdict):
     verdicts = [simulated(seed, new, **more).verdict for seed in range(20)]
     assert verdicts.count(verdict) >= 18
+
+
+def judged(*, old, new):
+    """Models that lie so many standard errors above chance, in each of the two tests."""
+
+    def sums(old, new):
+        lead, bins = [0, 0, old, old, new], [([], [])] * 5
+        counts = {"trained_on": 100, "held_out": 100, "pairs": 50}
+        return RankSums(**counts, lead=lead, variance=[1] * 5, histograms=bins)
+
+    erased = dict(zip(TESTS, map(sums, old, new), strict=True))
+    return judge(erased, dict.fromkeys(TESTS, RankSums(trained_on=0, held_out=0)), FIRST_NEW)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_the_false_alarm_rate_is_shared_among_two_tests_with_two_sides_each(side):
+    limit = side * stats.norm.isf(0.05 / 4)
+    assert judged(old=(9, 9), new=(0.99 * limit, 0)).verdict == "no leak found"
+    assert judged(old=(9, 9), new=(1.01 * limit, 0)).verdict == "leak found"
+
+
+@pytest.mark.parametrize("new", [(3, 0), (0, 3)])
+def test_a_leak_in_one_test_outweighs_a_pass_in_the_other(new):
+    audit = judged(old=(9, 9), new=new)
+    assert sorted(test.verdict for test in audit.tests) == ["leak found", "no leak found"]
+    assert audit.verdict == "leak found"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [((0, 0), 4.4, "inconclusive"), ((0, 0), 4.6, "leak found"), ((0, 9), 3, "leak found")],
+)
+def test_unless_a_test_catches_the_old_model_only_a_score_beyond_doubt_is_a_leak(old, new, verdict):
+    assert judged(old=old, new=(new, 0)).verdict == verdict
 
 
 def test_a_model_with_the_old_ones_trace_never_passes_through_a_wide_range():
