@@ -44,6 +44,12 @@ def test_a_failed_reply_fails_the_round(failure):
         fedavg(REPLIES | {"b": failure}).run(weights(0, 0), 1)
 
 
+def test_flowers_own_loop_does_not_go_on_without_a_silent_client():
+    strategy = fedavg(REPLIES | {"b": None})
+    with pytest.raises(FedunlearnError, match="no reply from b"):
+        strategy.start(strategy.federation.grid, wire.pack_weights(weights(0, 0)), 1, timeout=0.05)
+
+
 def test_update_sums_add_up_to_the_models_whole_move():
     sums = UpdateSums()
     fedavg(REPLIES, watchers=[sums.watch]).run(weights(0, 0), 2)
