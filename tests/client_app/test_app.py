@@ -6,14 +6,16 @@ import pytest
 
 from client_app import host
 from client_app.app import app
-from fedunlearn import training_steps
+from fedunlearn import api, training_steps
 from fedunlearn.console import Console
 from fedunlearn.engines.inline import InlineGrid
 from fedunlearn.errors import FedunlearnError
+from fedunlearn.member import holding
 from fedunlearn.settings import ExperimentSettings
 from fedunlearn.steps import Parcel, Step
 from strategies.federation import Call, Federation
 from strategies.seating import FixedSeats
+from tests.banks import banks, write_federation
 
 
 @Step
@@ -41,11 +43,17 @@ def federation(small_npz):
     )
 
 
-def test_an_unforeseen_errors_text_stays_at_the_client(federation, capsys):
-    with pytest.raises(FedunlearnError, match=r"client-1 failed .* ValueError") as caught:
-        federation.ask(Call(leak, ["client-1"]))
+def test_an_unforeseen_errors_text_stays_at_a_member(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(holding, "survey_tables", leak.run)
+    with pytest.raises(FedunlearnError, match=r"a failed .* ValueError") as caught:
+        api.check(write_federation(tmp_path, banks("a")))
     assert "Jane" not in str(caught.value)
     assert "Jane" in capsys.readouterr().err
+
+
+def test_a_simulated_client_sends_its_traceback(federation):
+    with pytest.raises(FedunlearnError, match=r"(?s)client-1 failed .* in leak.*Jane"):
+        federation.ask(Call(leak, ["client-1"]))
 
 
 def test_only_a_declared_step_is_run(federation):

@@ -9,7 +9,7 @@ from fedunlearn.cli.main import main
 from fedunlearn.errors import FedunlearnError, InputError
 from fedunlearn.store.manifest import read_manifest
 from fedunlearn.store.reader import read_histories
-from server_app.forget import Forgetting
+from server_app.intake import Intake
 from tests.banks import (
     QUICK,
     banks,
@@ -135,7 +135,7 @@ def test_a_client_may_lose_its_last_inner_edge(nodes, tmp_path):
 
 def test_a_request_that_was_filed_but_not_recorded_is_found(store, nodes, monkeypatch):
     with monkeypatch.context() as crashing:
-        crashing.setattr(Forgetting, "record", lambda *arguments: 1 / 0)
+        crashing.setattr(Intake, "record", lambda *arguments: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             store.forget(at="a", **nodes("a-001"))
     assert store.status().requests == []

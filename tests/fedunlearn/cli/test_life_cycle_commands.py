@@ -79,7 +79,7 @@ def test_check_counts_nodes_edges_and_labels(run, tmp_path):
         ("status banks", "is not a store"),
         ("forget banks --client a --yes", "is not a store"),
         ("forget store --client a", "--yes answers"),
-        ("predict store banks --out new", "no nodes.csv"),
+        ("predict store banks --out new", "is a federation"),
         ("predict store faulty/a --out new", "holds '12 kg'"),
         ("predict store narrow --out new", "needs the columns 'amount'"),
         ("predict store banks/a --out banks/a/nodes.csv", "a client's table"),

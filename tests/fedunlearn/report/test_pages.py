@@ -75,8 +75,10 @@ def test_a_stores_page_says_it_in_plain_words_first(browser, memorising, tmp_pat
         *("leak found", store.status().remedy, "What this does not show", "Copies made earlier"),
         *("The audit of request 1", "How the audit works", store.status().head),
     ]
-    places = list(map(text.index, in_order))
-    assert places == sorted(places)
+    assert re.search(".*".join(map(re.escape, in_order)), text)
+    assert re.search(
+        rf"1 DSR-114 {LEAVER} 2026-03-31 [\d-]+ approximate no leak found Request 1", text
+    )
     assert page.locator("img").count() == 2
     assert 2 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 3
 
