@@ -57,7 +57,7 @@ def in_flower_process(*names: str) -> bool:
 
 def guard_command() -> None:
     """Cover `flwr` in or on a checkout, and so its SuperLink. `flwr_offline.pth` calls this."""
-    if any(Path(word, "fedunlearn", "offline.py").is_file() for word in (".", *sys.orig_argv[2:4])):
+    if any(os.access(f"{word}/fedunlearn/offline.py", os.F_OK) for word in (".", *sys.orig_argv)):
         os.environ.update(OFFLINE | loopback_without_proxy() | dict(os.environ))
 
 

@@ -48,7 +48,7 @@ def report(call: argparse.Namespace) -> None:
     """write the evidence of a store's requests, as a page and as JSON"""
     written = api.Store(call.store).report(call.out, call.request)
     exact = [own for own in written.requests if own.guarantee == "exact" and own.served]
-    if any(not (own.replayed or own.later_replayed) for own in exact):
+    if not written.replay_failed and any(not (own.replayed or own.later_replayed) for own in exact):
         Console().notes(
             ["no replay is on record yet. For the report to show one, run `verify` first."]
         )

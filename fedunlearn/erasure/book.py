@@ -68,6 +68,9 @@ class Book:
         }
         return Exclusions(self.key, erased)
 
+    def erased_nodes(self, mark: str) -> Pseudonyms:
+        return self.exclusions(mark).erased.get("nodes", np.zeros(0, np.uint64))
+
     def held(self) -> Pseudonyms:
         path = self._folder / HELD
         with self._refusing_damage():
@@ -82,10 +85,10 @@ class Book:
         self.filings.append(_next_filing(self.key, self.filings, kind, items))
         return self.filings[-1]
 
-    def remember(self, held: Pseudonyms) -> None:
+    def remember(self, held: Pseudonyms, instead_of: Pseudonyms) -> None:
         if not np.isin(held, self.held()).all():
             with self._writing():
-                _save(self._folder / HELD, np.union1d(self.held(), held))
+                _save(self._folder / HELD, np.union1d(np.setdiff1d(self.held(), instead_of), held))
 
     def save(self) -> None:
         with self._writing():

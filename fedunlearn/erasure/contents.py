@@ -31,13 +31,11 @@ def are_familiar(tables: Tables, book: Book) -> bool:
     return not (len(held) or book.filings) or 2 * int(np.isin(ids, held).sum()) > len(ids)
 
 
-def count_absent(
-    kind: PartKind, items: Pseudonyms, tables: Tables, key: bytes, ids: Pseudonyms | None = None
-) -> int:
-    """How many of a request's items the tables do not have. `ids` may replace their nodes' own."""
+def count_absent(kind: PartKind, items: Pseudonyms, tables: Tables, key: bytes) -> int:
+    """How many of a request's items the tables do not have."""
     if not (nodes := tables.nodes):
         return len(items)
-    ids = pseudonyms(key, "id", nodes.ids) if ids is None else ids
+    ids = pseudonyms(key, "id", nodes.ids)
     if kind != "features":
         there = ids if kind == "nodes" else ids[tables.edges[0]] + ids[tables.edges[1]]
         return len(np.setdiff1d(items, there))

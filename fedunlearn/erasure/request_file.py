@@ -12,6 +12,7 @@ import numpy as np
 
 from fedunlearn.erasure.book import Book, Filing
 from fedunlearn.erasure.contents import count_absent, names_in
+from fedunlearn.erasure.respelling import old_spellings
 from fedunlearn.errors import InputError
 from fedunlearn.tables.cells import Cells
 from fedunlearn.tables.exclusions import Exclusions, Pseudonyms, Role, pseudonyms
@@ -45,6 +46,7 @@ class Draft:
 def draft_request(book: Book, tables: Tables, id_column: str, kind: PartKind, path: Path) -> Draft:
     """`tables` are without all that the book has erased."""
     held = np.union1d(book.held(), names_in(tables, book.key))
+    held = np.setdiff1d(held, old_spellings(tables, book, book.last_mark))
     table, keys = _read(path, kind, column_key(id_column), Exclusions(book.key, {"nodes": held}))
     finder = _Finder(table, book.key, held, book.client)
     ends = [finder.ids(key) for key in keys if key != "feature"]
@@ -72,8 +74,7 @@ def count_also_held(book: Book, id_column: str, path: Path) -> int:
     """How many of the nodes in another client's request this one has trained on, and not erased."""
     table, (key,) = _read(path, "nodes", column_key(id_column), Exclusions())
     named = pseudonyms(book.key, "id", table[key].values)
-    erased = book.exclusions(book.last_mark).erased.get("nodes", named[:0])
-    return len(np.setdiff1d(np.intersect1d(named, book.held()), erased))
+    return len(np.setdiff1d(np.intersect1d(named, book.held()), book.erased_nodes(book.last_mark)))
 
 
 def _read(path: Path, kind: PartKind, own_id: str, held: Exclusions) -> tuple[Table, list[str]]:

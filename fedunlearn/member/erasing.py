@@ -64,7 +64,10 @@ def read_request(client: Client, order: Parcel) -> Parcel:
 @Step
 def count_copies(client: Client, order: Parcel) -> Parcel:
     source = _on_this_machine(client).source
-    count = count_also_held(source.book, source.columns.id, Path(order.values["file"]))
+    try:
+        count = count_also_held(source.book, source.columns.id, Path(order.values["file"]))
+    except InputError:  # a damaged book is for the work to refuse, once the request is recorded
+        count = 0
     return Parcel(values={"copies": count})
 
 

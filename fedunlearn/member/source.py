@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from fedunlearn.erasure.book import Book
-from fedunlearn.erasure.comebacks import refuse_comebacks
 from fedunlearn.erasure.contents import names_in
 from fedunlearn.erasure.request_file import Draft, draft_request
+from fedunlearn.erasure.respelling import old_spellings, refuse_comebacks
 from fedunlearn.errors import InputError
 from fedunlearn.tables.columns import Columns
 from fedunlearn.tables.folder import Tables, is_table, read_folder
@@ -57,7 +57,9 @@ class Source:
     def remember(self, mark: str) -> None:
         """Keep pseudonyms of the ids and features, so that a later request may name them."""
         if not (tables := self.tables(mark)).findings.problems:  # or a respelt id would pass later
-            self.book.remember(names_in(tables, self.book.key))
+            self.book.remember(
+                names_in(tables, self.book.key), old_spellings(tables, self.book, mark)
+            )
 
     def draft(self, kind: PartKind, path: Path) -> Draft:
         """Enter the request in this file into the book, which is not saved yet."""

@@ -67,7 +67,10 @@ class Update(Record):
 
 
 class Report(Record):
-    """`head` is the hash of the ledger's last entry. The rest is as in `Status`."""
+    """`head` is the hash of the ledger's last entry. `replay_failed` is of the last replay.
+
+    The rest is as in `Status`.
+    """
 
     created: str
     head: str
@@ -82,6 +85,7 @@ class Report(Record):
     updates: list[Update]
     requests: list[RequestReport]
     left_out: int
+    replay_failed: bool
 
     @classmethod
     def of(cls, store: Path, only: Collection[int] = ()) -> "Report":
@@ -90,6 +94,7 @@ class Report(Record):
         status = Status.of(store, manifest)
         for key in only:
             choose("request", str(key), [str(own.id) for own in status.requests])
+        replays = [entry for entry in manifest.ledger if isinstance(entry, ledger.Replayed)]
         shown = [own for own in status.requests if own.id in only or not only]
         return cls(
             created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -109,6 +114,7 @@ class Report(Record):
             ],
             requests=[_request(manifest, state) for state in shown],
             left_out=len(status.requests) - len(shown),
+            replay_failed=bool(replays) and not replays[-1].same,
         )
 
 

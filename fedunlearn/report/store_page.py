@@ -15,6 +15,10 @@ It sorts records, which are the nodes of a graph, into the classes
 {{ report.classes | join(", ") }}.
 {% if not report.requests %}<strong>There has been no request.</strong>{% endif %}</p>
 
+{% if report.replay_failed %}
+<p class="alarm"><strong>The last replay of this store's model has failed.</strong> The store may
+have been altered, so do not rely on this page.</p>
+{% endif %}
 {% if report.requests %}
 <div class="wide"><table>
 <tr><th>request</th><th>reference</th><th>for</th><th>received</th><th>done</th><th>guarantee</th>

@@ -28,6 +28,7 @@ ALL_ENDS = (
     ("payer", "payee"),
 )
 END_KEYS = [key for pair in ALL_ENDS for key in pair]
+_DATED = re.compile(r"^\d|\d{4}")
 _GROUPED = re.compile(r"\d{1,3}([, ']\d{3})+")
 _AS_FLOAT = re.compile(r"\d+\.\d*(e[+-]?\d{1,2})?|\d+e[+-]\d{1,2}")
 
@@ -68,11 +69,17 @@ def read_edges(
 
 
 def find_ends(cells: Cells) -> tuple[int | None, tuple[str, str]]:
-    """Return the header's row, and the keys of the two columns of ids in it."""
-    for keys in ALL_ENDS:
-        if (header := find_header(cells, keys[:1], keys[1:])) is not None:
-            return header, keys
-    return None, ENDS
+    """Return the header's row, and the keys of the two columns of ids in it.
+
+    Other names count only if just one pair has them, and not in a title such as "From 2026 to".
+    """
+    rows = {keys: find_header(cells, keys[:1], keys[1:]) for keys in ALL_ENDS}
+    others = [
+        (row, keys)
+        for keys, row in rows.items()
+        if row is not None and not any(map(_DATED.search, cells.row(row)))
+    ]
+    return others[0] if rows[ENDS] is None and len(others) == 1 else (rows[ENDS], ENDS)
 
 
 def _two_columns(file: str, cells: Cells, nodes: Nodes | None, findings: Findings) -> Table | None:

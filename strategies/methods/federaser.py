@@ -70,7 +70,7 @@ class Calibration(FedAvg):
 
 
 def federaser(job: Job, request: Request, past: Past) -> Outcome:
-    options = job.settings.options_of("federaser", FedEraserOptions)
+    options: FedEraserOptions = job.options
     records = {client: past.kept[UpdateLengths.name][client] for client in request.remaining}
     # The first updates were made before any leaver had touched the model.
     first = average(list(records.values()), [job.training_nodes[client] for client in records])

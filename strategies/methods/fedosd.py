@@ -76,7 +76,7 @@ class ProjectedRecovery(Descent):
 
 
 def fedosd(job: Job, request: Request, past: Past) -> Outcome:
-    options = job.settings.options_of("fedosd", FedOsdOptions)
+    options: FedOsdOptions = job.options
     schedule = job.settings.options_of("regen", RegenOptions)
     model = OrthogonalDescent(job.federation, request, options.step).run(past.model, options.rounds)
     recovery = ProjectedRecovery(

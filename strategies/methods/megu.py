@@ -55,7 +55,7 @@ class MutualEvolution(RoundStrategy):
 
 
 def megu(job: Job, request: Request, past: Past) -> Outcome:
-    options = job.settings.options_of("megu", MeguOptions)
+    options: MeguOptions = job.options
     evolution = MutualEvolution(job, request.holders, options)
     return Outcome(steps.without_module(evolution.run(past.model, options.runs * options.steps)))
 

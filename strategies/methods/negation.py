@@ -16,7 +16,7 @@ def first_layer(job: Job) -> list[str]:
 
 
 def negate(job: Job, request: Request, past: Past) -> Outcome:
-    options = job.settings.options_of("not", NotOptions)
+    options: NotOptions = job.options
     negated = past.model | {name: -past.model[name] for name in first_layer(job)}
     return Outcome(recover(job, request, negated, options))
 

@@ -42,7 +42,7 @@ class NoisyDescent(RoundStrategy):
 
 
 def noisy_gd(job: Job, request: Request, past: Past) -> Outcome:
-    options = job.settings.options_of("noisy-gd", NoisyGdOptions)
+    options: NoisyGdOptions = job.options
     return Outcome(NoisyDescent(job, request.remaining, options).run(past.model, options.rounds))
 
 

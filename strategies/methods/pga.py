@@ -61,10 +61,8 @@ def radius(job: Job, reference: Weights) -> float:
 
 
 def pga(job: Job, request: Request, past: Past) -> Outcome:
-    options, reference = (
-        job.settings.options_of("pga", PgaOptions),
-        mean_of(request.remaining, past),
-    )
+    options: PgaOptions = job.options
+    reference = mean_of(request.remaining, past)
     values = {"options": options.as_json(), "radius": radius(job, reference)}
     last = {leaver: Parcel({"last": mean_of([leaver], past)}) for leaver in request.leavers}
     order = Parcel({"model": reference}, values)

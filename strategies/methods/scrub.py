@@ -52,7 +52,7 @@ class Scrub(RoundStrategy):
 
 
 def scrub(job: Job, request: Request, past: Past) -> Outcome:
-    options = job.settings.options_of("scrub", ScrubOptions)
+    options: ScrubOptions = job.options
     return Outcome(
         Scrub(job.federation, request, past.model, options).run(past.model, options.steps)
     )

@@ -15,14 +15,14 @@ from strategies.unlearning import with_updates
 
 
 def sga(rule: Rule, job: Job, request: Request, past: Past) -> Outcome:
-    options = job.settings.options_of(f"sga-{rule}", SampledSgaOptions)
+    options: SampledSgaOptions = job.options
     order = Parcel({"model": past.model}, {"options": options.as_json(), "rule": rule})
     replies = job.federation.ask(Call(steps.ascend_sample, request.leavers, order))
     return Outcome(recover(job, request, with_updates(past.model, replies)))
 
 
 def ewc_sga(job: Job, request: Request, past: Past) -> Outcome:
-    options = job.settings.options_of("ewc-sga", EwcSgaOptions)
+    options: EwcSgaOptions = job.options
     order = Parcel({"model": past.model}, {"options": options.as_json()})
     replies = job.federation.ask(Call(steps.ascend_elastically, request.leavers, order))
     model = with_updates(past.model, replies)

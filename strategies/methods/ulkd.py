@@ -40,7 +40,8 @@ class Distillation(RoundStrategy):
 
 
 def ulkd(job: Job, request: Request, past: Past) -> Outcome:
-    options, student = job.settings.options_of("ulkd", UlkdOptions), past.model
+    options: UlkdOptions = job.options
+    student = past.model
     for leaver in request.leavers:
         student = add(student, past.kept[UpdateSums.name][leaver], -1)
     distillation = Distillation(job.federation, request.remaining, past.model, options)

@@ -217,6 +217,12 @@ def test_a_methods_own_mistake_is_named(name, cause, bench):
     assert cause in row["error"]
 
 
+def test_a_built_in_method_under_another_name_reads_the_options_of_that_name(bench):
+    name = "strategies.methods.ulkd:ULKD"
+    rows = bench({"one": {"options": {name: {"rounds": [1, 2]}}}}, methods=name, seeds=0)["rows"]
+    assert [row["rounds"] for row in rows] == [1, 2]
+
+
 def test_a_failure_is_shown_in_its_row_and_spoils_no_other(bench, tmp_path, capsys):
     broken = [
         f"{__name__}:{name}"

@@ -35,7 +35,7 @@ def test_respelt_ids_bring_nothing_back(before, after, kind, tmp_path):
     model = sha256(store)
     write_client(tmp_path / "banks/a", with_ids(bank("a"), after.format))
     line = "line 9, " if kind == "nodes" else "line "
-    with pytest.raises(InputError, match=f"a/nodes.csv, {line}.*would come back"):
+    with pytest.raises(InputError, match=f"a/nodes.csv, {line}.*could come back"):
         store.update()
     assert sha256(store) == model
 
@@ -44,7 +44,7 @@ def test_filing_a_request_does_not_make_a_respelt_id_known(tmp_path):
     store = erased(tmp_path, "{:08}".format, "nodes")
     write_client(tmp_path / "banks/a", with_ids(bank("a"), str))
     store.forget(at="a", queue=True, **request_file(tmp_path, "nodes", ["3"]))
-    with pytest.raises(InputError, match="would come back"):
+    with pytest.raises(InputError, match="could come back"):
         store.resume()
 
 
@@ -55,7 +55,22 @@ def test_respelt_ids_pass_without_the_erased_row_and_until_it_is_back(tmp_path):
     store.update()
     assert sha256(store) == sha256(trained(tmp_path / "fresh", banks("bc") | {"a": kept}))
     write_client(tmp_path / "banks/a", tables)
-    with pytest.raises(InputError, match="would come back"):
+    with pytest.raises(InputError, match="could come back"):
+        store.update()
+
+
+@pytest.mark.parametrize("updated", [False, True])
+def test_an_id_that_was_respelt_before_its_request_is_erased_for_good(updated, tmp_path):
+    padded = with_ids(bank("a"), "{:04}".format)
+    store = trained(tmp_path, banks("bc") | {"a": padded})
+    write_client(tmp_path / "banks/a", with_ids(bank("a"), str))
+    if updated:
+        store.update()
+    with pytest.raises(InputError, match="write it as its tables do"):
+        store.forget(at="a", **request_file(tmp_path, "nodes", ["0007"]))
+    store.forget(at="a", **request_file(tmp_path, "nodes", ["7"]))
+    write_client(tmp_path / "banks/a", padded)
+    with pytest.raises(InputError, match=r"line 9, .*could come back"):
         store.update()
 
 

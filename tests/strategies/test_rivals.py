@@ -33,7 +33,7 @@ def unchanged(client, header, order):
 def run(name, answer, model, kept=None, regen=None, settings=None, **options):
     options = {name: {k.replace("_", "-"): v for k, v in options.items()}, "regen": regen or {}}
     job = job_of(scripted(answer), options=options, **settings or {})
-    outcome = METHODS.load(name).run(job, REQUEST, Past(model, kept or {}))
+    outcome = METHODS.load(name).serve(name, job, REQUEST, Past(model, kept or {}))
     return outcome.model, job.federation.grid.asked
 
 

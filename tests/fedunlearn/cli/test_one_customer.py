@@ -8,6 +8,8 @@ import select
 import pytest
 
 from fedunlearn.cli.main import main
+from fedunlearn.store.ledger import Replayed
+from fedunlearn.store.writer import writing
 from tests.banks import bank, banks, files_in, trained, with_cell
 from tests.erasing import request_file, sha256
 
@@ -88,3 +90,14 @@ def test_one_requests_report_shows_no_other_and_counts_a_later_replay(store, tmp
     assert "A later model was." in page
     (request,) = json.loads(report)["requests"]
     assert (request["replayed"], bool(request["later_replayed"])) == (None, True)
+
+    with writing(store.path) as writer:
+        writer.commit(writer.manifest.adding(Replayed(requests=[2], same=False)))
+    assert main([*command, "1"]) == 0
+    assert "do not rely on this page" in (tmp_path / "report.html").read_text()
+
+
+def test_another_members_damaged_book_does_not_keep_a_request_from_being_recorded(store):
+    (store.path / "clients/c/erasures/held.npy").write_text("damaged")
+    assert forget(store, "--id", "a-003", "--queue", "--yes") == 0
+    assert store.status().requests[0].state == "pending"

@@ -132,7 +132,11 @@ def test_a_bare_flwr_run_gives_ray_a_home_that_keeps_it_offline(tmp_path, monkey
 
 @pytest.mark.parametrize(
     ("folder", "words", "is_guarded"),
-    [(ROOT, ["run", "."], True), ("/", ["run", ROOT], True), ("/", ["run", "."], False)],
+    [
+        (ROOT, ["run", "."], True),
+        ("/", ["run", "--stream", "-c", "x" * 300, ROOT], True),
+        ("/", ["run", "."], False),
+    ],
 )
 def test_flowers_command_stays_offline_for_a_checkout(folder, words, is_guarded, tmp_path):
     (tmp_path / "flwr").write_text("import json, os; print(json.dumps(dict(os.environ)))")

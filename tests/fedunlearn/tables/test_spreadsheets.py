@@ -6,7 +6,7 @@ from fedunlearn import api
 from fedunlearn.errors import InputError
 from fedunlearn.tables.findings import refusal
 from fedunlearn.tables.reading import UnreadableError, read_cells
-from tests.banks import bank, banks, text, trained, with_column, write_federation
+from tests.banks import bank, banks, text, trained, understand, with_column, write_federation
 from tests.erasing import sha256
 
 
@@ -25,6 +25,28 @@ def test_an_edges_ends_may_have_their_usual_names(ends, tmp_path):
         (tmp_path / "request.csv").write_text(content)
         store.forget(at="a", edges=tmp_path / "request.csv", method="retrain")
     assert before != sha256(stores[0]) == sha256(stores[1])
+
+
+@pytest.mark.parametrize(
+    ("top", "more", "is_read"),
+    [
+        ([["From", "2026-01-01", "To", "2026-01-31"], ["Payer", "Payee", "Sum"]], ["a-001"], True),
+        ([["From", "Jan 2026", "To", "Dec 2026"], ["Debtor", "Creditor"]], [], True),
+        ([["From", "1.1.26", "To"], ["Debtor", "Creditor", "Sum"]], ["a-001"], False),
+        ([["Payer", "Payee", "From", "To"]], ["a-001", "a-002"], False),
+    ],
+)
+def test_other_columns_are_never_taken_for_the_ends(top, more, is_read, tmp_path):
+    edges = text([*top, *([*edge, *more] for edge in bank("a")["edges"][1:])])
+    clients = {"a": bank("a") | {"edges": edges}, "b": bank("a")}
+    agreement, tables = understand(write_federation(tmp_path, clients))
+    if is_read:
+        assert (agreement.findings.problems, tables["a"].edges.tolist()) == (
+            [],
+            tables["b"].edges.tolist(),
+        )
+    else:
+        assert "Name the two with the ids 'source' and 'target'" in agreement.findings.problems[0]
 
 
 def test_a_column_that_all_export_is_refused_once_and_a_date_is_not_offered_as_a_feature(tmp_path):

@@ -57,7 +57,9 @@ def run(method, name, options, parts):
         return method.steps[0].run(Client(holding, GCN, Dice(0, client, header.round)), order)
 
     job = job_of(scripted(answer, list(changes)), 40, 3, options={name: options})
-    return job, method.run(job, Request(list(changes), [], list(changes)), Past(MODEL, {})).model
+    return job, method.serve(
+        name, job, Request(list(changes), [], list(changes)), Past(MODEL, {})
+    ).model
 
 
 class Plain(torch.nn.Module):
