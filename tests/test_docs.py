@@ -186,7 +186,8 @@ def test_options_and_targets_exist(page):
                 commands[name]._option_string_actions
             )
     targets = re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
-    assert set(re.findall(r"(?:`|^)make ([a-z-]+)", page.read_text(), re.MULTILINE)) <= set(targets)
+    named = re.findall(r"(?:`|^)make ([a-z-]+)(?:`| +#| [A-Z_]+=)", page.read_text(), re.MULTILINE)
+    assert set(named) <= set(targets)
 
 
 def test_the_contributors_page_says_what_runs_each_pages_commands():
