@@ -26,7 +26,7 @@ def run_experiment(grid: Grid, task: Task, console: Console) -> None:
     console.note(f"Results are in {results.folder}")
     if results.failures:
         failures = [f"{f['method']}, seed {f['seed']}: {f['error']}" for f in results.failures]
-        raise FedunlearnError(f"no result for {'; '.join(failures)}")
+        raise FedunlearnError("\n".join(f"no result for {own}" for own in failures))
 
 
 def rehearse_experiment(grid: Grid, task: Task, console: Console) -> None:

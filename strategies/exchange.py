@@ -118,7 +118,7 @@ class Exchange:
             raise error
         if self._failures[client] == tries:
             raise type(error)(f"{error} (tried {tries} times)")
-        self.console.note(f"note: {error}. Trying again.")
+        self.console.note(f"note: {str(error).rstrip('.')}. Trying again.")
 
     def _silence(self, waiting: list[str], unseated: list[str], why: str) -> str:
         text = f"no reply from {', '.join(waiting)} within {self.timeout:g} s."

@@ -231,19 +231,6 @@ def test_a_supernode_that_is_back_in_time_costs_no_resume(machines, stores):
 
 
 @pytest.mark.long
-def test_a_member_erases_nodes_at_its_own_machine(machines, stores):
-    """The last test, since the erasure holds for every later request."""
-    (store, inline), member = stores, machines.members[A]
-    erased = inline.predict(member.folder / "tables").ids[:3]
-    (request := member.folder / "request.csv").write_text("\n".join(["id", *erased]))
-    member.run("fedunlearn", "erase", "state", "--data", "tables", "--nodes", request.name, "--yes")
-    done = machines.server.run(*forget(store, "--resume"))
-    assert f"3 nodes at {A}" in done.stdout
-    inline.forget(at=A, nodes=request, settings=SHORT)
-    assert {sha256(store), held_by(machines, A), held_by(machines, B)} == {sha256(inline)}
-
-
-@pytest.mark.long
 def test_a_step_that_is_told_to_end_is_tried_again(machines, stores):
     store, inline = stores
     supernode = machines.members[A].processes["supernode"]
@@ -256,9 +243,22 @@ def test_a_step_that_is_told_to_end_is_tried_again(machines, stores):
                     return True
         return False
 
-    command = machines.server.start("forget", *forget(store, settings=SHORT | {"timeout": 200}))
+    command = machines.server.start("ended", *forget(store, settings=SHORT | {"timeout": 200}))
     wait_for(end_a_step)
-    assert command.wait(900) == 0, machines.server.log("forget")
-    assert "Trying again" in machines.server.log("forget")
+    assert command.wait(900) == 0, machines.server.log("ended")
+    assert "Trying again" in machines.server.log("ended")
     inline.forget(LEAVER, settings=SHORT)
     assert sha256(store) == sha256(inline)
+
+
+@pytest.mark.long
+def test_a_member_erases_nodes_at_its_own_machine(machines, stores):
+    """The last test, since the erasure holds for every later request."""
+    (store, inline), member = stores, machines.members[A]
+    erased = inline.predict(member.folder / "tables").ids[:3]
+    (request := member.folder / "request.csv").write_text("\n".join(["id", *erased]))
+    member.run("fedunlearn", "erase", "state", "--data", "tables", "--nodes", request.name, "--yes")
+    done = machines.server.run(*forget(store, "--resume"))
+    assert f"3 nodes at {A}" in done.stdout
+    inline.forget(at=A, nodes=request, settings=SHORT)
+    assert {sha256(store), held_by(machines, A), held_by(machines, B)} == {sha256(inline)}
