@@ -29,7 +29,7 @@ test-deployment: install
 	$(BIN)/pytest -v -m "" tests/deployment
 
 test-release: install
-	TORCH_INDEX=$(TORCH_INDEX) $(BIN)/pytest -v -m long tests/release
+	TORCH_INDEX=$(TORCH_INDEX) $(BIN)/pytest -v -m long tests/release tests/fedunlearn/engines
 
 # With the lowest version of each dependency that pyproject.toml allows.
 test-oldest:

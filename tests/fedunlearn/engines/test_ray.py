@@ -80,6 +80,7 @@ def test_flwr_run_in_the_checkout_gives_them_too(inline, tmp_path):
     assert hashes(results_in(tmp_path)) == hashes(inline)
 
 
+@pytest.mark.long
 def test_the_docs_cluster_of_two_nodes_gives_them_too(inline, tmp_path):
     page = (ROOT / "docs/speed.md").read_text()
     (script,) = blocks(page[page.index("## Ray") : page.index("## GPU")], "sh")
