@@ -21,11 +21,10 @@ def read_past_date(text: str) -> date:
         }
     except (ValueError, OverflowError):
         raise InputError(f"{text!r} is no date. Write it as 2026-03-31.") from None
-    if len(readings) > 1 and len(re.findall(r"\d+", text)) == 3:
-        days = " or ".join(map(str, sorted(readings)))
-        raise InputError(f"{text!r} can be more than one day. Write it as {days}.")
     if len(readings) > 1:
-        raise InputError(f"{text!r} can be more than one day. Write it as 2026-03-31.")
+        is_whole = len(re.findall(r"\d+", text)) == 3
+        days = " or ".join(map(str, sorted(readings))) if is_whole else "2026-03-31"
+        raise InputError(f"{text!r} can be more than one day. Write it as {days}.")
     (day,) = readings
     if day > date.today() + timedelta(days=1):  # it is tomorrow already somewhere
         raise InputError(f"{text!r} is in the future.")

@@ -32,7 +32,7 @@ class Intake:
     """
 
     def __init__(self, grid: Grid, task: Task, console: Console) -> None:
-        store, self._task, self._console = Path(task.store), task, console
+        store, self._task = Path(task.store), task
         self.manifest, self.old = read_model(store)
         self._histories = read_histories(store, self.manifest)
         self._filings, self.notes = Filings(), list[str]()
@@ -77,7 +77,7 @@ class Intake:
     def file(self) -> None:
         if clients := self._task.given.at:
             erasures.file_request(self.members.federation, clients)
-        self._console.notes(self.notes)
+        self.members.console.notes(self.notes)
 
     def record(self, writer: Writer) -> None:
         manifest = writer.manifest

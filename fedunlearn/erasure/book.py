@@ -86,9 +86,8 @@ class Book:
         return self.filings[-1]
 
     def remember(self, held: Pseudonyms, instead_of: Pseudonyms) -> None:
-        if not np.isin(held, self.held()).all():
-            with self._writing():
-                _save(self._folder / HELD, np.union1d(np.setdiff1d(self.held(), instead_of), held))
+        with self._writing():
+            _save(self._folder / HELD, np.union1d(np.setdiff1d(self.held(), instead_of), held))
 
     def save(self) -> None:
         with self._writing():

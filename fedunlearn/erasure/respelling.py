@@ -21,9 +21,10 @@ _ALL_NEW = (
 
 def respelt(tables: Tables, book: Book, mark: str) -> dict[int, int]:
     """For each row with a new id, the pseudonym of a missing one that was spelt much like it."""
-    written = tables.nodes.ids if tables.nodes else []
-    ids = pseudonyms(book.key, "id", written)
     known = np.union1d(book.held(), book.erased_nodes(mark))
+    if not (tables.nodes and len(known)):
+        return {}
+    ids = pseudonyms(book.key, "id", written := tables.nodes.ids)
     missing, found = set(np.setdiff1d(known, ids).tolist()), {}
     for row in np.flatnonzero(~np.isin(ids, known)).tolist() if missing else ():
         spellings = pseudonyms(book.key, "id", _spellings(written[row]))

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from fedunlearn.erasure.book import Book
 from fedunlearn.erasure.contents import names_in
 from fedunlearn.erasure.request_file import Draft, draft_request
@@ -56,10 +58,10 @@ class Source:
 
     def remember(self, mark: str) -> None:
         """Keep pseudonyms of the ids and features, so that a later request may name them."""
-        if not (tables := self.tables(mark)).findings.problems:  # or a respelt id would pass later
-            self.book.remember(
-                names_in(tables, self.book.key), old_spellings(tables, self.book, mark)
-            )
+        if (tables := self.tables(mark)).findings.problems:  # or a respelt id would pass later
+            return
+        if not np.isin(names := names_in(tables, self.book.key), self.book.held()).all():
+            self.book.remember(names, old_spellings(tables, self.book, mark))
 
     def draft(self, kind: PartKind, path: Path) -> Draft:
         """Enter the request in this file into the book, which is not saved yet."""

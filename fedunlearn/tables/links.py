@@ -73,13 +73,15 @@ def find_ends(cells: Cells) -> tuple[int | None, tuple[str, str]]:
 
     Other names count only if just one pair has them, and not in a title such as "From 2026 to".
     """
-    rows = {keys: find_header(cells, keys[:1], keys[1:]) for keys in ALL_ENDS}
+    rows = ((find_header(cells, keys[:1], keys[1:]), keys) for keys in ALL_ENDS)
+    if (usual := next(rows))[0] is not None:
+        return usual
     others = [
         (row, keys)
-        for keys, row in rows.items()
+        for row, keys in rows
         if row is not None and not any(map(_DATED.search, cells.row(row)))
     ]
-    return others[0] if rows[ENDS] is None and len(others) == 1 else (rows[ENDS], ENDS)
+    return others[0] if len(others) == 1 else usual
 
 
 def _two_columns(file: str, cells: Cells, nodes: Nodes | None, findings: Findings) -> Table | None:

@@ -106,8 +106,9 @@ def _read_text(
     top = lines[:MAX_TITLE_ROWS]
     if max(line.count(mark) for line in top for mark in _SEPARATORS) > MAX_COLUMNS:
         raise UnreadableError(_TOO_WIDE)
-    is_a_list = may_be_a_list or any(column_key(line.strip(' "')) in expected for line in top)
-    dialect = _dialect_of_header(top, expected) or (_dialect("\t", top) if is_a_list else {})
+    dialect = _dialect_of_header(top, expected)
+    if not dialect and (may_be_a_list or any(_is_expected(line, expected) for line in top)):
+        dialect = _dialect("\t", top)
     try:
         table = database.read_csv(
             io.BytesIO(text.encode()),
@@ -142,11 +143,13 @@ def _read_text(
 def _dialect_of_header(lines: list[str], expected: Collection[str]) -> dict[str, Any]:
     """Left to itself, DuckDB takes whatever gives most columns: decimal commas too."""
     for line, mark in itertools.product(lines, _SEPARATORS):
-        if mark in line and any(
-            column_key(cell.strip(' "')) in expected for cell in line.split(mark)
-        ):
+        if mark in line and any(_is_expected(cell, expected) for cell in line.split(mark)):
             return _dialect(mark, lines)
     return {}
+
+
+def _is_expected(cell: str, expected: Collection[str]) -> bool:
+    return column_key(cell.strip(' "')) in expected
 
 
 def _dialect(mark: str, lines: list[str]) -> dict[str, Any]:
